@@ -89,7 +89,7 @@ def outcome(graph, fetches, feeds, engine):
         return error
 
 
-def _is_exhaustion(result):
+def is_exhaustion(result):
     return isinstance(result, DeadlineExceededError | LimitError)
 
 
@@ -107,7 +107,7 @@ def check(number):
     recording, graph, feeds, _ = case_of(number)
     data = graph.SerializeToString()
     wanted = outcome(data, recording.fetches, feeds, "reference")
-    if _is_exhaustion(wanted):
+    if is_exhaustion(wanted):
         return
     if number % 3 == 0:
         with tempfile.NamedTemporaryFile() as file, contextlib.suppress(ThawgraphError):
@@ -115,12 +115,17 @@ def check(number):
             file.flush()
             report(file.name, {"limits": LIMITS}, with_plan=True)
     got = outcome(data, recording.fetches, feeds, "onnxruntime")
+    is_ordinary = not recording.shape_only and all(x.dtype.kind != "f" or np.isfinite(x).all() for x in feeds.values())
+    check_agreement(data, got, wanted, recording.name.split("/")[0], is_ordinary)
+
+
+def check_agreement(graph, got, wanted, family, compare_values):
+    """Hold the compiled engine's outcome to that of the kernels."""
     if isinstance(wanted, ThawgraphError) and not isinstance(got, ThawgraphError):
         raise Disagreement(f"only the kernels refuse {wanted.op}", str(wanted))
-    if isinstance(got, ThawgraphError) and not isinstance(wanted, ThawgraphError) and not _is_exhaustion(got):
+    if isinstance(got, ThawgraphError) and not isinstance(wanted, ThawgraphError) and not is_exhaustion(got):
         raise Disagreement(f"only the engine refuses {got.op}", str(got))
-    is_ordinary = not recording.shape_only and all(x.dtype.kind != "f" or np.isfinite(x).all() for x in feeds.values())
-    if is_ordinary and not isinstance(wanted, ThawgraphError) and not isinstance(got, ThawgraphError):
+    if compare_values and not isinstance(wanted, ThawgraphError) and not isinstance(got, ThawgraphError):
         for ours, theirs in zip(wanted, got, strict=True):
-            if ours is not None and (problem := _difference(data, theirs, ours)):
-                raise Disagreement(f"the engines differ on {recording.name.split('/')[0]}", problem)
+            if ours is not None and (problem := _difference(graph, theirs, ours)):
+                raise Disagreement(f"the engines differ on {family}", problem)

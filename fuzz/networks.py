@@ -104,15 +104,21 @@ class _Layers:
 _KINDS = [name for name in vars(_Layers) if not name.startswith("_")] + ["convolution"] * 4 + ["constant"] * 2
 
 
-def check_network(number):
-    rng, layers = random.Random(-number), _Layers(number)
+def random_network(rng, number):
+    """Return a GraphDef, the names to fetch, and an image to feed to "x"."""
+    layers = _Layers(number)
     image = layers._normal(rng.choice([1, 2]), rng.randint(5, 12), rng.randint(5, 12), rng.choice([3, 8, 16, 32]))
     with tf.Graph().as_default() as graph:
         tensors = [tf.placeholder(tf.float32, image.shape, "x")]
         for _ in range(rng.randint(2, 8)):
             tensors.append(getattr(layers, rng.choice(_KINDS))(tensors[-1]))
     fetches = tuple(y.name for y in [tensors[-1], *rng.sample(tensors, rng.choice([0, 0, 1]))])
-    source, pipeline = read_model(graph.as_graph_def()).graph, Pipeline(functools.partial(NodeContext, State()))
+    return graph.as_graph_def(), fetches, image
+
+
+def check_network(number):
+    graph, fetches, image = random_network(rng := random.Random(-number), number)
+    source, pipeline = read_model(graph).graph, Pipeline(functools.partial(NodeContext, State()))
     request = Session(source, Options(known=rng.choice(["shapes", "shapes", "ranks"]))).request(fetches, ("x",))
 
     def results(copy, compiled=False):

@@ -105,6 +105,15 @@ DAMAGE = {
     ),
     "an index out of range": (const("i", [5], np.int32) + node("y", "Gather", "x", "i"), "'y'.*5"),
     "a negative index": (const("i", [-1], np.int32) + node("y", "Gather", "x", "i"), "'y'.*-1"),
+    "too few paddings, where a convolution would absorb them": (
+        const("shape", [1, 2, 3, 1], np.int32)
+        + node("image", "Reshape", "x", "shape")
+        + const("pads", [[0, 0], [1, 1], [0, 0]], np.int32)
+        + node("padded", "Pad", "image", "pads")
+        + const("w", [[[[1]]]])
+        + node("y", "Conv2D", "padded", "w", strides="list { i: [1, 1, 1, 1] }", padding='s: "VALID"'),
+        "'padded'.*expected rank 3",
+    ),
     "an axis out of range": (const("i", 2, np.int32) + node("y", "Sum", "x", "i"), "axis 2 is out of range"),
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import thawgraph.v1 as tf
-from fuzz import files, graphs, programs
+from fuzz import files, graphs, programs, rewrites
 from fuzz.targets import TARGETS
 from thawgraph.errors import DataLossError, ThawgraphError
 from thawgraph.formats.checkpoint import open_checkpoint
@@ -35,6 +35,10 @@ def test_mutated_graphs_give_typed_errors_on_both_engines():
 
 def test_no_pass_changes_a_random_graph():
     check_cases(programs, range(50))
+
+
+def test_no_rewrite_hides_the_damage_of_a_random_network():
+    check_cases(rewrites, [*range(40), 235, 337])  # in the last two, a convolution follows a damaged Pad
 
 
 @pytest.mark.parametrize("name", TARGETS)

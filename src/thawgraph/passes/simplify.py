@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -53,6 +54,7 @@ class Simplifier(Builder):
         self.name = self.origin = ""  # of the source node being copied
         self._twins: dict[Hashable, list[Value]] = {}
         self._writes = 0  # reads merge only with no write between them
+        self._doomed: set[Node] = set()  # those that are sure to fail, and all that follow from them
 
     def child(self) -> Simplifier:
         """Return a simplifier for a nested body."""
@@ -195,19 +197,22 @@ class Simplifier(Builder):
                 self._fold(op, node)
         except BAD_VALUE_ERRORS:
             node.attrs[FAILS] = True  # the run raises the error, if it ever gets here
-            self.graph.nodes.append(node)
-            return node.outputs
-        if op.state is None and all(value.const is not None for value in node.outputs):
-            return [self.constant(value.const, value.dtype) for value in node.outputs]
-        for rewrite in self.rewrites.get(node.op, ()):
-            try:
-                result = rewrite(self, node)
-            except NotKnown:
-                continue
-            if result is not None:
-                return result if isinstance(result, list) else [result]
+        else:
+            if op.state is None and all(value.const is not None for value in node.outputs):
+                return [self.constant(value.const, value.dtype) for value in node.outputs]
+        if FAILS in node.attrs or (self._doomed and any(value.node in self._doomed for value in node.inputs)):
+            self._doomed.add(node)  # a rewrite could look past the fault, and so drop it
+        elif (results := self._rewritten(node)) is not None:
+            return results
         self.graph.nodes.append(node)
         return node.outputs
+
+    def _rewritten(self, node: Node) -> list[Value] | None:
+        for rewrite in self.rewrites.get(node.op, ()):
+            with suppress(NotKnown):
+                if (result := rewrite(self, node)) is not None:
+                    return result if isinstance(result, list) else [result]
+        return None
 
     def _fold(self, op: Op, node: Node) -> None:
         kernel = within_limits(bind_kernel(op, node.attrs, node.inputs, self.setting.context(self.name)), op, node)
