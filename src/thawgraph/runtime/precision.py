@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from thawgraph.dtypes import Array
@@ -17,7 +15,3 @@ def relative_error(got: Array, wanted: Array) -> float:
         return float(np.mean(got != wanted)) if wanted.size else 0.0
     error, size = (float(np.linalg.norm(x.astype(np.float64).ravel())) for x in (got - wanted, wanted))
     return error / size if size else error
-
-
-def errors_by_name(names: Sequence[str], got: Sequence[Array], wanted: Sequence[Array]) -> dict[str, float]:
-    return dict(zip(names, map(relative_error, got, wanted), strict=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from thawgraph.errors import AccessDeniedError, InvalidArgumentError
-from thawgraph.formats.territory import Territory
+from thawgraph.formats.territory import Territory, real
 from thawgraph.ir.context import Epoch
 from thawgraph.ir.graph import FunctionRef, Graph, TensorData, Value
 from thawgraph.limits import DEFAULT, Limits
@@ -46,7 +46,7 @@ class FileAccess:
         return self._within_allowed(name, "write")
 
     def _within_allowed(self, name: bytes, verb: str) -> Path:
-        path = Path(os.path.realpath(file_name(name)))
+        path = real(file_name(name))
         if not any(path.is_relative_to(folder) for folder in self._allowed):
             raise AccessDeniedError(
                 f"the model may not {verb} {str(path)!r}. If you trust it to, load it with allow=[{str(path.parent)!r}]"
