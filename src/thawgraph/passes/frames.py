@@ -15,6 +15,7 @@ MERGES = frozenset({"Merge", "RefMerge"})
 SWITCHES = frozenset({"Switch", "RefSwitch"})
 NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
 IDENTITIES = frozenset({"Identity", "RefIdentity"})
+ALIASES = IDENTITIES | ENTERS | EXITS | NEXT_ITERATIONS | {"LoopCond"}  # their one output is their one input
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
 
 
@@ -145,7 +146,7 @@ class Frames:
         switch = skip_identities(node.inputs[0]).node
         if not is_loop_switch(switch):
             return None
-        frame, merge = self._frame(switch.inputs[1].node), skip_identities(switch.inputs[0]).node
+        frame, merge = self._frame(switch.inputs[1].node), exited_merge(node)
         if merge.op not in MERGES:
             raise InvalidGraphError(f"the Exit {node.name!r} does not come from a loop variable")
         return frame, merge

@@ -18,14 +18,14 @@ from thawgraph.ir.kernels import blame
 from thawgraph.limits import paced
 from thawgraph.passes import frames
 from thawgraph.passes.branches import ABSENT, PICK, TAP, Guard, Literal, nest
-from thawgraph.passes.frames import Frame, Frames, is_replaced_by_feed, predecessors, reachable
+from thawgraph.passes.frames import ALIASES, Frame, Frames, is_replaced_by_feed, predecessors, reachable
+from thawgraph.passes.references import assigned_constants, forwards_ref
 
 _Unit: TypeAlias = Node | Frame
 _Guarded: TypeAlias = tuple[Value, Guard] | None  # None: dead on every run
 
 _ALWAYS: Guard = frozenset()
-_ALIASES = frames.IDENTITIES | frames.ENTERS | frames.EXITS | frames.NEXT_ITERATIONS | {"LoopCond"}
-_DATAFLOW = _ALIASES | frames.SWITCHES | frames.MERGES
+_DATAFLOW = ALIASES | frames.SWITCHES | frames.MERGES
 
 
 def structure(
@@ -51,39 +51,12 @@ def structure(
     return scope.build(fetches, targets)
 
 
-def forwards_ref(node: Node) -> bool:
-    """Whether the node's output is the very variable that it was given, as with Assign."""
-    op = registry.find(node.op)
-    return op is not None and op.takes_refs and op.state is not None and any(port.is_ref for port in op.outputs)
-
-
-def assigned_constants(nodes: Iterable[Node]) -> dict[Node, bool]:
-    """Find the variables that freezing made Const but that nodes still update, and whether each keeps its shape."""
-    found: dict[Node, bool] = {}
-    for node in nodes:
-        op = registry.find(node.op)
-        if op is None or not op.takes_refs or op.state is None:
-            continue
-        for value, is_ref in zip(node.inputs, op.ref_inputs(node.attrs), strict=False):
-            if is_ref and (root := _variable_behind(value.node)).op == "Const":
-                found[root] = found.get(root, True) and node.attrs.get("validate_shape", True)
-    return found
-
-
-def _variable_behind(node: Node) -> Node:
-    def step(node: Node) -> list[Node]:
-        passes_on = node.op in _ALIASES or node.op in frames.SWITCHES or forwards_ref(node)
-        return [node.inputs[0].node] if passes_on and node.inputs else []
-
-    return reachable([node], step)[-1]
-
-
 def _check_edges(node: Node) -> None:
     """Count the inputs and outputs of the ops that this pass resolves, and that no later one will see."""
     problem = ""
     if node.op in _DATAFLOW:
-        wanted = max(1, len(node.inputs)) if node.op in frames.MERGES else 1 if node.op in _ALIASES else 2
-        outputs = 1 if node.op in _ALIASES else 2
+        wanted = max(1, len(node.inputs)) if node.op in frames.MERGES else 1 if node.op in ALIASES else 2
+        outputs = 1 if node.op in ALIASES else 2
         if len(node.inputs) != wanted:
             problem = "lacks an input" if len(node.inputs) < wanted else f"has {len(node.inputs)} inputs, not {wanted}"
         elif len(node.outputs) > outputs:
@@ -146,7 +119,7 @@ class _Scope:
             self._emit(value.node.name, TAP, [self._copied(value)], {"of": value}, _ALWAYS)
 
     def _tap_outputs(self, node: Node) -> None:
-        computes = not any(node.op in ops for ops in (_ALIASES, frames.MERGES, frames.SWITCHES))
+        computes = not any(node.op in ops for ops in (ALIASES, frames.MERGES, frames.SWITCHES))
         for value in node.outputs[frames.is_loop_switch(node) :]:  # the other output of that is its Exit's
             if value not in self.bound and (known := self.values.get(value)):
                 inputs = map(self._copied, node.inputs if computes else ())
@@ -222,7 +195,7 @@ class _Scope:
 
     def _copy_node(self, node: Node) -> None:
         exited = self.source.frames.exited_by(node)
-        is_alias = node.op in _ALIASES or frames.is_loop_switch(node)
+        is_alias = node.op in ALIASES or frames.is_loop_switch(node)
         if exited and exited[1] not in exited[0].merges:
             raise InvalidGraphError(f"the Exit {node.name!r} does not come from a loop variable")
         inputs = node.inputs[:1] if is_alias else node.inputs

@@ -18,7 +18,7 @@ from thawgraph.model.model import Model
 from thawgraph.model.rebatch import baked_batch, lift_batch
 from thawgraph.model.restore import table_initializers
 from thawgraph.passes.frames import predecessors, reachable
-from thawgraph.passes.structure import assigned_constants
+from thawgraph.passes.references import assigned_constants
 from thawgraph.shapes import Shape
 
 

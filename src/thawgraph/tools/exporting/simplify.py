@@ -10,7 +10,7 @@ from thawgraph.ir import names, registry
 from thawgraph.ir.graph import ARGUMENT, AttrPlaceholder, Graph, Node, TensorData, Value
 from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth
-from thawgraph.passes.structure import assigned_constants, forwards_ref
+from thawgraph.passes.references import assigned_constants, forwards_ref
 from thawgraph.runtime.options import Options
 from thawgraph.runtime.session import Session
 from thawgraph.tools.exporting.branches import resolve_branches
@@ -59,6 +59,8 @@ def inline_call(call: Node, graph: Graph) -> None:
     for node, copy in copies.items():
         if all(value.node.op == ARGUMENT for value in node.inputs):
             copy.controls += [*call.controls, *guards]
+        if node.op in frames.ENTERS:  # TensorFlow tells loops apart by this name, so each copy needs its own
+            copy.attrs["frame_name"] = f"{call.name}/".encode() + node.attrs.get("frame_name", b"")
     results = [arguments.get(value) or copies[value.node].output(value.index) for value in body.outputs]
     call.controls += [*guards, *(copies[node] for node in dict.fromkeys([*body.targets, *effects]))]
     if len(results) == 1:

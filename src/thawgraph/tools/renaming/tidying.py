@@ -14,7 +14,7 @@ from thawgraph.ir import names, registry
 from thawgraph.ir.graph import ARGUMENT, Graph, Node, Value
 from thawgraph.ops.control_flow.functional import chosen_branch, to_bool
 from thawgraph.passes import frames
-from thawgraph.passes.structure import assigned_constants, forwards_ref
+from thawgraph.passes.references import assigned_constants, forwards_ref
 from thawgraph.runtime.options import Options
 from thawgraph.runtime.session import Session
 from thawgraph.tools.exporting.branches import resolve_branches
