@@ -24,6 +24,7 @@ LAYERS = [
     "lowering",
     "runtime",
     "model tools plugin",
+    "reading",
     "data",
     "jobs serving v1 pysource obfuscation",
     "decompiling",

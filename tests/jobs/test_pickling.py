@@ -36,6 +36,17 @@ def test_a_copy_needs_none_of_the_files(tmp_path, name, tags):
     assert copied.signatures == model.signatures
 
 
+def test_assets_of_one_name_stay_apart(tmp_path):
+    nodes, assets = "", ""
+    for name in "ab":
+        (tmp_path / "assets" / name).mkdir(parents=True)
+        (tmp_path / "assets" / name / "words.txt").write_text(name)
+        nodes += const(f"{name}/path", "words.txt", object) + node(name, "ReadFile", f"{name}/path")
+        assets += f'asset_file_def {{ tensor_info {{ name: "{name}/path:0" }} filename: "{name}/words.txt" }}'
+    (tmp_path / "saved_model.pbtxt").write_text(f"meta_graphs {{ graph_def {{ {nodes} }} {assets} }}")
+    assert again(thawgraph.load(tmp_path)).run(["a", "b"]) == [b"a", b"b"]
+
+
 def test_options_and_the_signature_are_kept():
     model = again(thawgraph.load(FIXTURES / "tf2", "scale", engine="reference", threads=1))
     assert model.predict([1, 2]).tolist() == [3, 6]

@@ -240,7 +240,7 @@ def test_axes_are_never_reordered(job):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("missing.csv", None, "no file or folder"),
+        ("missing.csv", None, "no file matches"),
         ("in.xlsx", "x", "--input-format"),
         ("in.parquet", "x", "cannot be read as Parquet"),
         ("in.tfrecord", "x" * 20, "Is this a TFRecord"),

@@ -23,7 +23,7 @@ from thawgraph.ir import names
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
 from thawgraph.model.model import Model
-from thawgraph.model.specs import TensorSpec
+from thawgraph.model.specs import TensorSpec, shape_of
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.shapes import UNKNOWN, Shape
 
@@ -103,8 +103,8 @@ class Inputs:
         """Return the declared shape, else the one that the signature or the first layer suggests."""
         if (shape := self._facts(key).shape).dims is not None:
             return shape
-        if key in self.specs and (sizes := self.specs[key].shape) is not None:
-            return Shape(UNKNOWN if size is None else size for size in sizes)
+        if key in self.specs and self.specs[key].shape is not None:
+            return shape_of(self.specs[key])
         from thawgraph.model.samples import likely_shape
 
         return likely_shape(self._tensor(key), self._model._stored.graph)
@@ -125,7 +125,7 @@ class Inputs:
             return data
         if key is None:
             return None  # the caller asks for a name
-        from thawgraph.data.images import NotAnImage, read_image
+        from thawgraph.reading.images import NotAnImage, read_image
 
         facts = Facts(self._facts(key).dtype, self._likely_shape(key))
         try:

@@ -13,9 +13,9 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.cli.text import listed, note
-from thawgraph.data.cells import DELIMITERS, cell_value, folded, is_value
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import FeedError
+from thawgraph.reading.cells import DELIMITERS, cell_value, folded, is_value
 
 
 class _Row(NamedTuple):

@@ -20,7 +20,7 @@ from thawgraph.data.hints import as_hint, members, resolved, shown, substituted
 from thawgraph.data.subtypes import fits, misfit
 from thawgraph.errors import PipeTypeError
 from thawgraph.formats import ModelSource
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model
 from thawgraph.model.model import Model
 
 if TYPE_CHECKING:
@@ -176,12 +176,12 @@ class Pipe(Generic[T_co]):
 
     def check(self, model: Model | ModelSource) -> Self:
         """Refuse a model that cannot take these elements, without reading any. Return the pipe."""
-        check_feeds(self.type, self._title, model if isinstance(model, Model) else load(model))
+        check_feeds(self.type, self._title, as_model(model))
         return self
 
     def predict(self, model: Model | ModelSource) -> Pipe[Any]:
         """Check the model now, and yield its answer for each element: one array, or a dict of several."""
-        model = model if isinstance(model, Model) else load(model)
+        model = as_model(model)
         self.check(model)
         outputs = model.outputs
         hint = as_hint(next(iter(outputs.values())) if len(outputs) == 1 else outputs)

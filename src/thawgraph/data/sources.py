@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from thawgraph.data.hints import as_hint
 from thawgraph.data.pipe import Pipe, Stage
 from thawgraph.errors import InvalidArgumentError, NotFoundError
 from thawgraph.formats import records
+from thawgraph.reading.paths import named_paths
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -38,9 +38,8 @@ def read_records(*paths: _Path) -> Pipe[bytes]:
 
 def _matches(patterns: Iterable[_Path]) -> Iterator[Path]:
     for pattern in map(os.fsdecode, patterns):
-        found = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
-        if not (files := [Path(name) for name in found if not os.path.isdir(name)]):
-            raise NotFoundError(f"no file matches {pattern}" + ". For those in a folder, add /*" * bool(found))
+        if not (files := [path for path in named_paths(pattern) if not path.is_dir()]):
+            raise NotFoundError(f"no file matches {pattern}. For those in a folder, add /*")
         yield from files
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thawgraph.data.cells import is_value
-from thawgraph.data.json_values import json_data, json_string
 from thawgraph.dtypes import Array
 from thawgraph.errors import UnsupportedError
 from thawgraph.jobs.source import Column
+from thawgraph.reading.cells import is_value
+from thawgraph.reading.json_values import json_data, json_string
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$|^$')  # a spreadsheet may also split at ; and tabs

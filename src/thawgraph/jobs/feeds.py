@@ -11,9 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thawgraph import dtypes
-from thawgraph.data.cells import cell_value
-from thawgraph.data.images import read_image
-from thawgraph.data.json_values import parse_json
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import FeedError
 from thawgraph.ir.facts import Facts
@@ -21,6 +18,9 @@ from thawgraph.jobs.mapping import Input
 from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Column
 from thawgraph.ops.parsing.example_encoding import encode_examples
+from thawgraph.reading.cells import cell_value
+from thawgraph.reading.images import read_image
+from thawgraph.reading.json_values import parse_json
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.shapes import UNKNOWN, Shape
 

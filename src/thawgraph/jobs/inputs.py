@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import itertools
-import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from thawgraph.jobs.binary_sources import IMAGE_SUFFIXES, Images, Npy, Parquet, 
 from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Source
 from thawgraph.jobs.text_sources import Csv, JsonLines
+from thawgraph.reading.paths import named_paths
 
 _NAMES = {
     "csv": r"\.[ct]sv(\.gz)?",
@@ -36,7 +35,8 @@ def open_sources(
     if options.input_format not in (None, *_NAMES):
         raise InvalidArgumentError(f"the input format is one of {', '.join(_NAMES)}, not {options.input_format!r}")
     own, sources = {path.resolve() for path in written}, list[Source]()
-    found = (entry for text in inputs for path in _matches(text) for entry in _entries(path, options.input_format, own))
+    named = (path for text in inputs for path in named_paths(text))
+    found = (entry for path in named for entry in _entries(path, options.input_format, own))
     for kind, group in itertools.groupby(found, lambda entry: entry[0]):
         paths = [path for _, path in group]
         if kind == "images":
@@ -47,15 +47,6 @@ def open_sources(
             readers = {"jsonl": JsonLines, "parquet": Parquet, "tfrecord": Records, "npy": Npy}
             sources += map(readers[kind], paths)
     return [source for source in sources if source.columns]
-
-
-def _matches(text: str) -> list[Path]:
-    if "://" in text[:12]:
-        raise NotFoundError(f"{text} is a URL, and thawgraph never uses the network. Download it first")
-    text = os.path.expanduser(text)
-    if not (found := [text] if os.path.exists(text) else sorted(glob.glob(text, recursive=True))):
-        raise NotFoundError(f"there is no file or folder {text}")
-    return list(map(Path, found))
 
 
 def _entries(path: Path, chosen: str | None, own: set[Path]) -> Iterator[tuple[str, Path]]:

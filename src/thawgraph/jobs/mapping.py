@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.data.cells import folded
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import FeedError, InvalidArgumentError, did_you_mean
 from thawgraph.formats.files import listing
@@ -25,6 +24,8 @@ from thawgraph.jobs.source import Source
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.model import Model
 from thawgraph.model.samples import encoded_file, likely_shape, random_array, sketch_inputs
+from thawgraph.model.specs import shape_of
+from thawgraph.reading.cells import folded
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.shapes import SCALAR, UNKNOWN, Shape
 
@@ -80,7 +81,7 @@ class Wiring:
                 self.constants[spec.name] = convert_feed(key, spec.default, facts)
                 self._defaulted.append(key)
             else:
-                shape = facts.shape if facts.shape.dims is not None else _suggested_shape(spec.shape)
+                shape = facts.shape if facts.shape.dims is not None else shape_of(spec)
                 shape = shape if shape.dims is not None else likely_shape(value, graph)
                 takes_base64 = facts.dtype is dtypes.string and (encoded_file(model, key) or "").startswith("base64")
                 each = Input(spec.name, facts.dtype, shape, model._example_features.get(key, {}), takes_base64)
@@ -212,10 +213,6 @@ def _sketched(model: Model, key: str, each: Input) -> Input:
         if not sketch_inputs(model, {key: pair}).fits:
             return each._replace(shape=SCALAR)
     return each._replace(likely_rank=rank)
-
-
-def _suggested_shape(sizes: Sequence[int | None] | None) -> Shape:
-    return Shape(None if sizes is None else (UNKNOWN if size is None else size for size in sizes))
 
 
 def _chosen(patterns: Sequence[str], source: Source, also: Sequence[str] = ()) -> list[str]:

@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from thawgraph.data.cells import DELIMITERS, is_value
-from thawgraph.data.json_values import parse_json
 from thawgraph.errors import FeedError
 from thawgraph.formats.records import open_data
 from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Column, Rows, Source, in_batches
+from thawgraph.reading.cells import DELIMITERS, is_value
+from thawgraph.reading.json_values import parse_json
 
 MAX_ROW_CHARACTERS = 1 << 26
 _SAMPLE_ROWS = 50

@@ -11,8 +11,6 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.data.images import image_axes
-from thawgraph.data.independence import agree, keeps_state, mixing_reason
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError, InvalidArgumentError, OutOfRangeError, UnsupportedError
 from thawgraph.jobs import feeds
@@ -21,7 +19,9 @@ from thawgraph.jobs.encoding import ENCODERS, Encoded, encode_no_rows
 from thawgraph.jobs.mapping import Wiring
 from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Column, Rows, Source
+from thawgraph.model.independence import agree, keeps_state, mixing_reason
 from thawgraph.model.model import Model
+from thawgraph.reading.images import image_axes
 
 _T = TypeVar("_T")
 

@@ -14,6 +14,7 @@ from thawgraph.formats.stored_model import StoredModel
 from thawgraph.ir import names
 from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData, Value
 from thawgraph.model.dry_run import dry_run
+from thawgraph.model.readers import readers
 from thawgraph.passes.frames import PLACEHOLDERS, reachable, skip_identities
 from thawgraph.shapes import UNKNOWN, Shape
 
@@ -71,11 +72,9 @@ class BatchRewrite:
             self._open_zero_states(graph, copies[batched[0].node].output(batched[0].index))
         for node in list(graph.nodes):
             self._open_element_shape(graph, node)
-        readers: dict[Node, list[Node]] = {}
-        for node in graph.nodes:
-            for value in node.inputs:
-                readers.setdefault(value.node, []).append(node)
-        dependent = reachable([copies[value.node] for value in batched], lambda node: readers.get(node, ()))
+        read_by = readers(graph)
+        roots = [copies[value.node] for value in batched]
+        dependent = reachable(roots, lambda node: [reader for value in node.outputs for reader in read_by[value]])
         is_dependent = set(dependent).__contains__
         for node in dependent:
             node.attrs.pop("_output_shapes", None)

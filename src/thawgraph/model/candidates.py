@@ -7,13 +7,13 @@ far end, and what is then left without a consumer is a candidate.
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names
 from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData, Value
+from thawgraph.model.readers import readers
 from thawgraph.passes.frames import (
     ENTERS,
     EXITS,
@@ -63,10 +63,7 @@ class _Analysis:
     def __init__(self, graph: Graph, sources: Collection[Value]) -> None:
         self.graph, self.sources = graph, set(sources)
         self.order = inputs_first(graph.nodes)
-        self.readers: dict[Value, list[Node]] = defaultdict(list)
-        for node in graph.nodes:
-            for value in node.inputs:
-                self.readers[value].append(node)
+        self.readers = readers(graph)
         self.entries = {value.node for value in sources}
         self.dependent = self.downstream(self.entries)
         optimizes = any(_OPTIMIZER_OP.match(node.op) for node in graph.nodes)

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+import functools
+
 from thawgraph.dtypes import DType
 from thawgraph.ir.graph import FunctionRef, Graph, Value
+from thawgraph.model.readers import readers
 
 _PASS_THROUGH = ("Identity", "Reshape", "ExpandDims", "Squeeze", "Pack", "PlaceholderWithDefault")
-_MAX_CALL_DEPTH = 16
 
 
-def example_features(graph: Graph, fed: Value, depth: int = 0) -> dict[str, DType]:
+def example_features(graph: Graph, fed: Value) -> dict[str, DType]:
     """Return the features that the graph parses from this string tensor; none where it parses no examples."""
     from thawgraph.ops.parsing.example_encoding import parsed_features
 
     features: dict[str, DType] = {}
-    carriers = {fed}
-    for _ in range(2):  # files list nodes almost, but not surely, in running order
-        for node in graph.nodes:
-            if carriers.isdisjoint(node.inputs):
-                continue
+    readers_in, pending, seen = functools.cache(readers), [(graph, fed)], set[Value]()
+    for graph, carrier in pending:
+        if carrier in seen:  # as in a function that calls itself
+            continue
+        seen.add(carrier)
+        for node in readers_in(graph)[carrier]:
             called = node.attrs.get("f")
             name = called.name if isinstance(called, FunctionRef) else node.op
             if node.op in _PASS_THROUGH:
-                carriers.add(node.output())
-            elif name in graph.functions and depth < _MAX_CALL_DEPTH:
+                pending.append((graph, node.output()))
+            elif name in graph.functions:
                 body = graph.functions[name]
-                for outer, inner in zip(node.inputs, body.inputs, strict=False):
-                    if outer in carriers:
-                        features |= example_features(body, inner, depth + 1)
+                pending += [
+                    (body, inner) for outer, inner in zip(node.inputs, body.inputs, strict=False) if outer is carrier
+                ]
             else:
                 features |= parsed_features(node) or {}
     return features

@@ -51,11 +51,15 @@ def load(
         from thawgraph.runtime.engine import providers
 
         providers(device)
-    allowed = [Path(folder) for folder in ([allow] if isinstance(allow, str | os.PathLike) else allow)]
+    allowed = [Path(folder).expanduser() for folder in ([allow] if isinstance(allow, str | os.PathLike) else allow)]
     with planner(limits := checked(limits)):
         stored = read_model(path, tags=tags, checkpoint=checkpoint, allow=allowed)
         key = choose_signature(stored, signature)
         return Model(stored, key, options, restored_state(stored, allowed, limits))
+
+
+def as_model(source: Model | ModelSource) -> Model:
+    return source if isinstance(source, Model) else load(source)
 
 
 def choose_signature(stored: StoredModel, wanted: str | None) -> str | None:

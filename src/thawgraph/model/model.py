@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from thawgraph.errors import FeedError, InvalidArgumentError, UnknownNameError, 
 from thawgraph.formats import StoredModel
 from thawgraph.formats.stored_model import SignatureInfo
 from thawgraph.ir import names
-from thawgraph.ir.graph import Value
+from thawgraph.ir.graph import Graph, Value
 from thawgraph.limits import Budget
 from thawgraph.model.restore import PendingTables
 from thawgraph.model.specs import Signature, TensorSpec, flatten, public_signature
@@ -214,6 +215,13 @@ class Model:
         }
         found = {key: example_features(graph, value) for key, value in strings.items() if isinstance(value, Value)}
         return {key: features for key, features in found.items() if features}
+
+    def _on_graph(self, graph: Graph) -> Model:
+        """Return a model that shares this one's state, for an edited copy of its graph."""
+        state = self._session.state
+        assets = {graph.by_name[value.node.name].output(value.index): data for value, data in state.assets.items()}
+        state.assets = state.assets | assets  # replaced, since other threads may be reading it
+        return Model(dataclasses.replace(self._stored, graph=graph), self._signature_key, self._session.options, state)
 
     def _by_position(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         keys = [key for key in self._required_inputs if key not in named]

@@ -107,7 +107,7 @@ def _libraries() -> list[tuple[str, list[str]]]:
 
 def _rebuild(libraries: list[tuple[str, list[str]]], data: bytes, functions: dict[str, Callable[..., Any]]) -> Model:
     contents = pickle.loads(data)
-    stored, state = contents["stored"], State(contents["files"], checked(contents.get("limits")))
+    stored, state = contents["stored"], State(contents["files"], checked(contents["limits"]))
     stored.graph = graph_from_message(contents["graph"])
     for library, ops in libraries:
         if any(op.encode() in contents["graph"] and not registry.has(op) for op in ops):
@@ -132,7 +132,8 @@ def _rebuild(libraries: list[tuple[str, list[str]]], data: bytes, functions: dic
 def _write_assets(assets: dict[str, tuple[str, bytes]], folder: Path, files: FileAccess) -> dict[str, Path]:
     paths = {}
     for tensor, (name, data) in assets.items():
-        paths[tensor] = folder / name
+        paths[tensor] = folder / hashlib.sha256(data).hexdigest()[:16] / name  # two assets may share a name
+        paths[tensor].parent.mkdir(exist_ok=True)
         paths[tensor].write_bytes(data)
     files._own_folders.append(folder)
     return paths

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,15 +18,15 @@ from thawgraph.ir import names
 from thawgraph.ir.graph import LEAVES, Graph, Value
 from thawgraph.model.batch_rewrite import BatchRewrite, Strategy, with_open_batch, zero_states
 from thawgraph.model.dry_run import dry_run, feed_facts, tensors
+from thawgraph.model.independence import agree, changes_state
 from thawgraph.model.model import Model
 from thawgraph.model.samples import generated_inputs
-from thawgraph.passes.dead_code import state_of
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.runtime.options import Options
 
 _Feeds = dict[str, Array]  # by tensor name
 _BATCHES = 3  # the other size is two of the old batches and one row of a third
-_TOLERANCE = 1e-3  # of an output's largest value; a product's rounding depends on the batch size
+_agree = functools.partial(agree, of_each=0, of_largest=1e-3)
 
 
 def baked_batch(model: Model) -> tuple[int, list[str]] | None:
@@ -47,9 +48,8 @@ def lift_batch(model: Model, sample: Any = None) -> Model:
     outputs = [spec.name for spec in model.outputs.values()]
     feeds = dict(zip(tensors(graph, batches[0]), map(feed_facts, batches[0].values()), strict=True))
     planned = dry_run(model._stored, feeds, tensors(graph, outputs))
-    for node in planned.walk():
-        if state_of(node) == "writes" and any(value.resource is not None for value in node.inputs):
-            raise _refusal(size, node.name, node.origin, "keeps state from one call to the next")
+    if node := next(filter(changes_state, planned.walk()), None):
+        raise _refusal(size, node.name, node.origin, "keeps state from one call to the next")
     check = _Check(model, size, batched, batches)
     refusals, zeros = [], zero_states(model._stored, size)
     for prefers_first_axis, opened in itertools.product((True, False), (zeros, {}) if zeros else ({},)):
@@ -98,15 +98,12 @@ def _rewritten(model: Model, graph: Graph, batched: Sequence[str]) -> Model:
     def opened(info: TensorInfo) -> TensorInfo:
         return dataclasses.replace(info, shape=with_open_batch(info.shape)) if info.name in batched else info
 
-    old, key, state = model._signature, model._signature_key, model._session.state
+    old = model._signature
     inputs = {name: opened(info) for name, info in old.inputs.items()}
-    stored = dataclasses.replace(model._stored, graph=graph)
-    for value, data in list(state.assets.items()):
-        state.assets[graph.by_name[value.node.name].output(value.index)] = data
-    lifted = Model(stored, key, model._session.options, state)
+    lifted = model._on_graph(graph)
     lifted._signature = SignatureInfo(inputs, old.outputs, old.method, old.defaults)
-    if key is not None:
-        stored.signatures = {key: lifted._signature}  # the others were not checked
+    if (key := model._signature_key) is not None:
+        lifted._stored.signatures = {key: lifted._signature}  # the others were not checked
     return lifted
 
 
@@ -179,13 +176,3 @@ def _open_outputs(lifted: Model, results: Mapping[str, tuple[Array, Array]]) -> 
     outputs = {key: opened(info) for key, info in lifted._signature.outputs.items()}
     lifted._signature = dataclasses.replace(lifted._signature, outputs=outputs)
     lifted._stored.signatures = dict.fromkeys(lifted._stored.signatures, lifted._signature)
-
-
-def _agree(result: Array, expected: Array) -> bool:
-    if result.shape != expected.shape:
-        return False
-    if expected.dtype.kind not in "fcV":
-        return np.array_equal(result, expected)
-    result, expected = result.astype(np.complex128), expected.astype(np.complex128)
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return np.allclose(result, expected, rtol=0, atol=_TOLERANCE * scale, equal_nan=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +18,8 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import FAILS, Graph, Node, TensorData, Value
 from thawgraph.limits import reserve
 from thawgraph.model.dry_run import dry_run, feed_facts, tensors
+from thawgraph.model.readers import readers
+from thawgraph.model.specs import shape_of
 from thawgraph.passes.frames import skip_identities
 from thawgraph.shapes import ANY_SHAPE, UNKNOWN, Shape
 
@@ -53,7 +55,7 @@ def sketch_inputs(model: Model, given: Mapping[str, Array] | None = None) -> Ske
             continue
         wanted[key] = value
         if spec.shape is not None and not facts.shape.is_static:
-            facts.shape = Shape(UNKNOWN if size is None else size for size in spec.shape)
+            facts.shape = shape_of(spec)
 
     def fits() -> bool:
         try:
@@ -106,16 +108,13 @@ def _choices(value: Value, facts: Facts, graph: Graph) -> Iterator[Shape]:
 
 def _followers(value: Value, graph: Graph, passes: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
     """Yield the nodes that follow a tensor, nearest first, looking beyond those that `passes`."""
-    readers: dict[Value, list[Node]] = defaultdict(list)
-    for node in graph.nodes:
-        for each in node.inputs:
-            readers[each].append(node)
-    pending, seen = deque(readers[value]), set[Node]()
+    read_by = readers(graph)
+    pending, seen = deque(read_by[value]), set[Node]()
     while pending and len(seen) < _MAX_VISITED:
         if (node := pending.popleft()) not in seen and node.op != "Shape":
             seen.add(node)
             yield node
-            pending += [reader for output in node.outputs if passes(node) for reader in readers[output]]
+            pending += [reader for output in node.outputs if passes(node) for reader in read_by[output]]
 
 
 def likely_shape(value: Value, graph: Graph) -> Shape:

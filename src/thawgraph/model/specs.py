@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from thawgraph.formats.stored_model import SignatureInfo, TensorInfo
-from thawgraph.shapes import Shape
+from thawgraph.shapes import UNKNOWN, Shape
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ def flatten(tensors: Mapping[str, TensorInfo]) -> dict[str, str]:
 
 def public_shape(shape: Shape) -> tuple[int | None, ...] | None:
     return None if shape.dims is None else tuple(size if isinstance(size, int) else None for size in shape)
+
+
+def shape_of(spec: TensorSpec) -> Shape:
+    return Shape(None if spec.shape is None else (UNKNOWN if size is None else size for size in spec.shape))
 
 
 def public_signature(info: SignatureInfo) -> Signature:

@@ -25,9 +25,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from thawgraph.data.json_values import parse_json
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError, ThawgraphError
+from thawgraph.reading.json_values import parse_json
 from thawgraph.serving.example_bodies import read_classify, read_regress
 from thawgraph.serving.metrics import Metrics
 from thawgraph.serving.predict_bodies import Answer, read_predict

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from thawgraph.data.independence import agree, mixing_reason
 from thawgraph.dtypes import Array
+from thawgraph.model.independence import agree, mixing_reason
 from thawgraph.model.model import Model
 from thawgraph.runtime.planning import remember
 from thawgraph.serving.settings import Settings

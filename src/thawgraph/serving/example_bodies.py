@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.data.json_values import json_data
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import FeedError
 from thawgraph.ops.parsing.example_encoding import encode_examples
+from thawgraph.reading.json_values import json_data
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.serving.predict_bodies import Answer
 from thawgraph.serving.servable import Endpoint

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.data.json_values import json_data
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError
 from thawgraph.ir.facts import Facts
+from thawgraph.reading.json_values import json_data
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.serving.servable import Endpoint, type_name
 

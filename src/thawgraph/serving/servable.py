@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from thawgraph import dtypes
-from thawgraph.data.independence import keeps_state
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import (
     DeadlineExceededError,
@@ -26,6 +25,7 @@ from thawgraph.ir.facts import Facts
 from thawgraph.model.batch_rewrite import with_open_batch
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.examples import example_features
+from thawgraph.model.independence import keeps_state
 from thawgraph.model.model import Model
 from thawgraph.model.samples import generated_inputs, sketch_inputs
 from thawgraph.model.specs import flatten
@@ -80,16 +80,11 @@ class Servable:
     @cached_property
     def _batcher_for_any_size(self) -> Batcher:
         """TensorFlow Serving holds no request to a declared size, and its own example model relies on that."""
-        model, state = self._model, self._model._session.state
-        graph = copy_graph(model._stored.graph)
+        graph = copy_graph(self._model._stored.graph)
         for node in graph.nodes:
             if node.op in PLACEHOLDERS and "shape" in node.attrs:
                 node.attrs["shape"] = with_open_batch(node.attrs["shape"])
-        state.assets = state.assets | dict(
-            zip(tensors(graph, [v.name for v in state.assets]), state.assets.values(), strict=True)
-        )
-        stored = dataclasses.replace(model._stored, graph=graph)
-        return self._batcher_for(Model(stored, model._signature_key, model._session.options, state))
+        return self._batcher_for(self._model._on_graph(graph))
 
     def _endpoint(self, signature: SignatureInfo) -> Endpoint:
         graph, inputs = self._model._stored.graph, flatten(signature.inputs)

@@ -17,17 +17,17 @@ from thawgraph.passes.dead_code import state_of
 from thawgraph.shapes import Shape
 
 _ROWS = 211  # a prime that models are unlikely to hold, so that the batch axis can be told by its size
-_RELATIVE, _OF_LARGEST = 1e-3, 1e-4  # each batch size has its own plan, which rounds in its own way
 
 
 def keeps_state(model: Model, outputs: Sequence[str], inputs: Sequence[str]) -> bool:
     """Whether computing these tensors from those may change the answer of the next call."""
     graph = model._stored.graph
     feeds = {value: names.declared(value, graph) for value in tensors(graph, inputs)}
-    return any(map(_changes_state, dry_run(model._stored, feeds, tensors(graph, outputs)).walk()))
+    return any(map(changes_state, dry_run(model._stored, feeds, tensors(graph, outputs)).walk()))
 
 
-def _changes_state(node: Node) -> bool:
+def changes_state(node: Node) -> bool:
+    """Whether a planned node writes to a variable, a table or a queue."""
     return state_of(node) == "writes" and any(value.resource is not None for value in node.inputs)
 
 
@@ -49,7 +49,7 @@ def mixing_reason(model: Model, outputs: Sequence[str], feeds: Mapping[str, Arra
     except ThawgraphError as error:
         return f"it does not take every batch size: {error}"
     for node in planned.walk():
-        if _changes_state(node) or "PyFunc" in node.op:
+        if changes_state(node) or "PyFunc" in node.op:
             return f"node {node.name!r} ({node.origin}) may keep state"
     if failing := next((node for node in planned.nodes if FAILS in node.attrs), None):
         return f"node {failing.name!r} ({failing.origin}) does not take every batch size"
@@ -96,12 +96,12 @@ def _lacks_batch_axis(value: Value) -> bool:
     return sum(size % _ROWS == 0 for size in value.shape.static()) != 1
 
 
-def agree(result: Array, expected: Array) -> bool:
-    """Whether two answers for the same rows differ by no more than rounding."""
+def agree(result: Array, expected: Array, *, of_each: float = 1e-3, of_largest: float = 1e-4) -> bool:
+    """Whether two answers for the same rows differ only as the plans for two batch sizes may, each by its rounding."""
     if result.shape != expected.shape:
         return False
     if expected.dtype.kind not in "fcV":
         return np.array_equal(result, expected)
     result, expected = result.astype(np.complex128), expected.astype(np.complex128)
     largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return np.allclose(result, expected, rtol=_RELATIVE, atol=_OF_LARGEST * largest, equal_nan=True)
+    return np.allclose(result, expected, rtol=of_each, atol=of_largest * largest, equal_nan=True)

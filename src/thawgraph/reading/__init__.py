@@ -1,0 +1,1 @@
+"""What users hand to `run`, `predict` and `serve`: cells of tables, JSON, pictures, and patterns of paths."""
