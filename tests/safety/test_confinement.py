@@ -15,6 +15,7 @@ import thawgraph
 import thawgraph.v1 as tf
 from tests.safety.hostile import (
     FLOAT,
+    INT,
     LONG,
     STRING,
     call,
@@ -145,6 +146,16 @@ def test_a_pattern_lists_no_folder_outside(tmp_path, secret):
         thawgraph.load(folder).run("y", {"path": f"{folder}/li*/other*"})
 
 
+def test_a_pattern_does_not_tell_what_exists_outside(tmp_path, secret):
+    folder = saved_model(tmp_path / "model", graph(PATH, READS["MatchingFiles"]))
+    model = thawgraph.load(folder)
+    found = [model.run("y", {"path": f"{tmp_path}/{name}/../model/*.pbtxt"}).size for name in ("private", "absent")]
+    assert found[0] == found[1]
+    (folder / "assets/link").symlink_to(tmp_path / "absent")
+    with pytest.raises(AccessDeniedError):  # as it would be if the link led to a file
+        model.run("y", {"path": f"{folder}/assets/*"})
+
+
 def test_a_lone_file_does_not_own_the_folder_that_it_was_put_in(secret):
     saved_model(secret.parent, graph(PATH, READS["ReadFile"]), name="download.pb")
     with pytest.raises(AccessDeniedError):
@@ -260,6 +271,48 @@ def test_the_state_file_names_no_checkpoint_elsewhere(tmp_path):
     (folder / "model.meta").unlink()
     with pytest.raises(AccessDeniedError):
         thawgraph.weights(folder / "checkpoint")
+
+
+def leaking_saver():
+    """The text of a MetaGraph whose restore op puts the file with the checkpoint's prefix into the variable `w`."""
+    variable = node("w", "VariableV2", dtype=STRING, shape="shape {}") + node("restore", "Assign", "w", "y", T=STRING)
+    saver = 'saver_def { filename_tensor_name: "path:0" restore_op_name: "restore" }'
+    return f"graph_def {{ {graph(PATH, READS['ReadFile'], variable).decode()} }} {saver}"
+
+
+def test_a_checkpoints_prefix_is_not_itself_a_link_outside(tmp_path, secret):
+    checkpoint(prefix := tmp_path / "model/weights")
+    Path(f"{prefix}.meta").write_text(leaking_saver())
+    prefix.symlink_to(secret)
+    with pytest.raises(AccessDeniedError, match="is a link to"):
+        thawgraph.load(f"{prefix}.meta")
+
+
+def test_dots_after_a_link_in_the_state_file_lead_where_the_system_says(tmp_path, secret):
+    (folder := tmp_path / "model").joinpath("a/b").mkdir(parents=True)
+    (folder / "link").symlink_to("a/b")
+    checkpoint(folder / "private/secret")
+    (folder / "private/secret").write_text("own")
+    (folder / "graph.meta").write_text(leaking_saver())
+    (folder / "checkpoint").write_text('model_checkpoint_path: "link/../../private/secret"')
+    assert thawgraph.load(folder / "graph.meta").run("w").item() == b"own"
+
+
+def test_the_users_own_path_may_have_dots_after_a_link(tf1, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/model").symlink_to(tf1)
+    assert thawgraph.load(tmp_path / "links/model/../tf1").signatures
+
+
+def test_a_saved_model_in_a_session_reads_no_other_checkpoint(tmp_path, secret):
+    (folder := tmp_path / "model").mkdir()
+    checkpoint(folder / "variables/variables")
+    (folder / "variables/variables-00000-of-00001").symlink_to(secret.rename(f"{secret}.data-00000-of-00001"))
+    shard = const("zero", 0, INT) + const("one", 1, INT) + node("shard", "ShardedFilename", "path", "zero", "one")
+    meta_graph = leaking_saver().replace(READS["ReadFile"], shard + node("y", "ReadFile", "shard"))
+    (folder / "saved_model.pbtxt").write_text(f"meta_graphs {{ {meta_graph} }}")
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        tf.saved_model.load(tf.Session(), [], str(folder))
 
 
 def test_a_search_follows_no_link_out_of_the_folder(tmp_path, secret):

@@ -53,7 +53,7 @@ def names_in(folder: Path) -> list[str]:
 def matching_paths(pattern: str, vet: Callable[[str], Path] = Path) -> list[str]:
     """Return the sorted paths that match, as TensorFlow spells them. Unlike with `glob`, hidden files match too.
 
-    `vet` is asked for each folder before it is listed.
+    `vet` is asked for each folder before it is listed, and for each path before it is looked for.
     """
     if not os.path.dirname(_WILDCARD.split(pattern)[0]):
         pattern = os.path.join(os.curdir, pattern)
@@ -65,7 +65,7 @@ def matching_paths(pattern: str, vet: Callable[[str], Path] = Path) -> list[str]
             for parent in paced(matching_paths(folder, vet) if _WILDCARD.search(folder) else [folder])
             for child in (fnmatch.filter(names_in(vet(parent)), name.replace("[^", "[!")) if name else [name])
         ]
-    return sorted(filter(os.path.exists, found))
+    return sorted(path for path in found if (os.path.exists if os.path.basename(path) else os.path.isdir)(vet(path)))
 
 
 def listing(items: list[str], limit: int = 10) -> str:

@@ -49,7 +49,7 @@ def territory_of(paths: Iterable[Path], allowed: Iterable[Path] = ()) -> Territo
 
 
 def check_checkpoint(prefix: Path, territory: Territory) -> None:
-    for file in member_files(prefix):
+    for file in (*member_files(prefix), prefix):  # a saver may open the prefix too, which could be a link
         territory.check(file)
 
 

@@ -26,7 +26,7 @@ from thawgraph.formats.meta_graph import VARIABLE_OPS, choose_meta_graph, import
 from thawgraph.formats.savers import saved_slices, saver_of_tables
 from thawgraph.formats.signature_note import with_noted_signature
 from thawgraph.formats.stored_model import StoredModel
-from thawgraph.formats.territory import Territory, confined_to
+from thawgraph.formats.territory import Territory, confined_to, without_dots
 from thawgraph.proto import DecodeError, parse
 from thawgraph.proto.wire import Buffer, CutOffError, detach_tensors
 
@@ -75,7 +75,7 @@ def _path(path: str | os.PathLike[str]) -> Path:
         raise ModelFileError(f"{text} is a URL, and thawgraph never uses the network. Download the model first")
     if not text or "\n" in text or "\0" in text:
         raise ModelFileError(f"{text[:40]!r} is not a path. To load a graph from its text, pass it as bytes")
-    return Path(os.path.expanduser(text)).absolute()
+    return without_dots(os.path.expanduser(text))
 
 
 def _path_or_bytes(source: ModelSource) -> Path | bytes:

@@ -12,14 +12,22 @@ from pathlib import Path
 from thawgraph.errors import AccessDeniedError
 
 _SHARED_BLOB = re.compile(r"[0-9a-f]{64}")
+_MAX_PATH_LENGTH = 4096  # Linux opens none that is longer, and resolving a path takes the square of its length
 
 
 def real(path: str | os.PathLike[str]) -> Path:
-    if "\0" in os.fspath(path):
-        raise AccessDeniedError(
-            f"{os.fspath(path)!r} is not a file's name: it holds a zero byte. The model may be damaged"
-        )
+    """Return where a path leads, once every link is followed."""
+    if "\0" in (text := os.fspath(path)) or len(text) > _MAX_PATH_LENGTH:
+        fault = "holds a zero byte" if "\0" in text else "is too long"
+        raise AccessDeniedError(f"{text[:200]!r} is not a file's name: it {fault}. The model may be damaged")
     return Path(os.path.realpath(path))  # unlike `Path.resolve`, it does not raise for a loop of links
+
+
+def without_dots(path: str | os.PathLike[str]) -> Path:
+    """Return the absolute path of the same file. `abspath` would name another where ".." follows a link."""
+    parts = Path(path).absolute().parts
+    end = len(parts) - parts[::-1].index("..") if ".." in parts else 0
+    return real(Path(*parts[:end])).joinpath(*parts[end:]) if end else Path(*parts)
 
 
 class Territory:

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from thawgraph.errors import ModelFileError
 from thawgraph.formats.checkpoint.table import is_table
 from thawgraph.formats.files import names_in, read_file
-from thawgraph.formats.territory import may_read
+from thawgraph.formats.territory import may_read, without_dots
 from thawgraph.proto import DecodeError, parse
 
 STATE_FILE = "checkpoint"
@@ -89,4 +89,5 @@ def latest_prefix(state_file: Path, *, beside_only: bool = False) -> Path | None
     except DecodeError as error:
         raise ModelFileError(f"{state_file} is damaged: {error}. Name a checkpoint's .index file instead") from error
     places = [PureWindowsPath(recorded).name] + ([] if beside_only else [recorded])
-    return next(filter(None, (checkpoint_prefix(state_file.parent / place) for place in places if place)), None)
+    paths = (state_file.parent / place for place in places if place)
+    return next(filter(None, (checkpoint_prefix(without_dots(p) if ".." in p.parts else p) for p in paths)), None)

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import re
 
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.errors import NotFoundError
 from thawgraph.formats.files import matching_paths
 from thawgraph.formats.writing.renaming import write_by_rename, writing
 from thawgraph.ir.context import Context
 from thawgraph.ir.registry import op
-from thawgraph.limits import reserve
+from thawgraph.ops.files.reading import read_whole
 from thawgraph.shapes import SCALAR, Shape
 
 
 @op("ReadFile", "filename: string -> contents: string", state="reads")
 def read_file(name: Array, *, ctx: Context) -> bytes:
-    path = ctx.readable(name.item())
-    try:
-        reserve(path.stat().st_size, f"the file {str(path)!r}")
-        return path.read_bytes()
-    except OSError as error:
-        raise NotFoundError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    return read_whole(ctx.readable(name.item()))
 
 
 read_file.shape(lambda name: name.shape.with_rank(0))
@@ -44,13 +36,7 @@ def write_file(name: Array, contents: Array, *, ctx: Context) -> None:
 def matching_files(patterns: Array, *, ctx: Context) -> Array:
     found: list[bytes] = []
     for pattern in patterns.flat:
-        # Asked first, so that a model learns nothing of a folder by what it lacks.
-        ctx.readable(os.path.dirname(re.split(rb"[*?[]", pattern)[0]) or b"." if glob.has_magic(pattern) else pattern)
-        found += map(
-            os.fsencode, matching_paths(os.fsdecode(pattern), lambda folder: ctx.readable(os.fsencode(folder)))
-        )
-    for name in found:
-        ctx.readable(name)
+        found += map(os.fsencode, matching_paths(os.fsdecode(pattern), lambda path: ctx.readable(os.fsencode(path))))
     return np.array(sorted(found), object)
 
 

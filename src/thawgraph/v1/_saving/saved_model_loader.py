@@ -9,7 +9,7 @@ from typing import Any
 
 from thawgraph.formats.locate import check_checkpoint
 from thawgraph.formats.meta_graph import asset_files, init_ops
-from thawgraph.formats.territory import Territory
+from thawgraph.formats.territory import Territory, without_dots
 from thawgraph.formats.writing.saved_models import variables_prefix
 from thawgraph.v1._core.errors import translated
 from thawgraph.v1._core.session import Session
@@ -43,7 +43,7 @@ def load(
     """
     if (file := _main_file(export_dir)) is None:
         raise OSError(f"SavedModel file does not exist at: {os.fsdecode(export_dir)}, which has no saved_model.pb")
-    folder = Path(os.path.abspath(file.parent))
+    folder = without_dots(file.parent)
     territory = Territory([folder], sess._state.allowed)
     with translated():
         territory.check(file)
