@@ -120,5 +120,13 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
 
     names, wanted = list(dict.fromkeys(candidates)), name.lower()
     near = [n for n in names if wanted in (n.lower(), n.lower().rpartition("/")[2])]
-    near = near[:3] or difflib.get_close_matches(name, names, n=3)
+    near = near[:3]
+    if not near and len(name) <= 256:  # a close comparison takes cubic time, so it is kept to a few short names
+        matcher = difflib.SequenceMatcher(b=name)
+
+        def shared_letters(candidate: str) -> float:
+            matcher.set_seq1(candidate)
+            return matcher.quick_ratio()
+
+        near = difflib.get_close_matches(name, sorted(names, key=shared_letters)[-30:], n=3)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""

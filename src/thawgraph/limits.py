@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 
 LARGE_BYTES = 16 << 20  # for less than this, it is not worth asking the system how much memory is in use
 _SECONDS_BETWEEN_LOOKS = 0.01
+_LONGEST_WAIT = 2e6  # seconds: some of the system's waits take milliseconds in 32 bits
 _SHARE_OF_MEMORY = 0.95  # the system ends a process before it has all
 _UNKNOWN_MEMORY = 256 << 30  # Windows does not say, but it refuses an allocation that it cannot back
 
@@ -140,7 +141,9 @@ class Budget:
         return self.limits.tensor_bytes or self.memory_bytes
 
     def seconds_left(self) -> float | None:
-        return None if self.deadline == math.inf else max(self.deadline - monotonic(), 0)
+        """Return a timeout for a wait, or None where there is no deadline or it is too far away for one."""
+        left = self.deadline - monotonic()
+        return None if left > _LONGEST_WAIT else max(left, 0)
 
     def look(self) -> None:
         """Raise if the time is over, or if the process has grown too large."""

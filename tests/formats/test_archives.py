@@ -59,6 +59,15 @@ def test_the_unpacked_folder_lasts_as_long_as_the_model(kind, as_bytes, tmp_path
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_every_method_of_zip_is_read_and_checked(method):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        archive.write(FIXTURES / "frozen.pb", "frozen.pb")
+    assert read_model(data := file.getvalue()).format == "GraphDef"
+    with pytest.raises(ModelFileError, match="is damaged"):
+        read_model(data[:100] + bytes([data[100] ^ 4]) + data[101:])
+
+
 def test_one_gzipped_file(tmp_path):
     data = gzip.compress((FIXTURES / "frozen.pb").read_bytes())
     (tmp_path / "frozen.pb.gz").write_bytes(data)

@@ -81,6 +81,18 @@ def test_an_archive_on_a_full_disk_is_a_typed_error(monkeypatch):
         thawgraph.load(gzip.compress(DENSE.encode()))
 
 
+def test_an_archive_that_fills_the_disk_is_a_typed_error_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, before[1]))
+    try:
+        with pytest.raises(ModelFileError, match=r"cannot be unpacked: .* Set TMPDIR") as refusal:
+            thawgraph.load(gzip.compress(DENSE.encode().ljust(200_000)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert refusal.value and not list(tmp_path.glob("thawgraph-*"))  # though the error still holds its frames
+
+
 def test_a_user_without_a_home(tmp_path, monkeypatch):
     for name in ("THAWGRAPH_CACHE", "HOME", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)

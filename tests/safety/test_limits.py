@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import thawgraph
+from tests.safety import crafted  # noqa: F401  (adds to CASES)
 from tests.safety.greedy import CASES
 from tests.safety.hostile import (
     FLOAT,
@@ -29,6 +30,8 @@ from tests.safety.hostile import (
 from thawgraph import Limits, limits
 from thawgraph.cli import main
 from thawgraph.errors import InvalidArgumentError, LimitError
+from thawgraph.formats.records import read_lines
+from thawgraph.streams import prefetched
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps on memory are Linux's")
 _SECONDS_FOR_A_REFUSAL = 20  # generous, for a busy machine: without its guard an attempt takes minutes, or for ever
@@ -37,7 +40,7 @@ _SECONDS_FOR_A_REFUSAL = 20  # generous, for a busy machine: without its guard a
 @pytest.fixture(scope="module")
 def endings(request):
     chosen = [item.callspec.params["name"] for item in request.session.items if "endings" in item.fixturenames]
-    code = f"from tests.safety import greedy; greedy.report(sys.argv[1:], {_SECONDS_FOR_A_REFUSAL})"
+    code = f"from tests.safety import crafted, greedy; greedy.report(sys.argv[1:], {_SECONDS_FOR_A_REFUSAL})"
     lines = run_capped(code, *chosen, timeout=600).splitlines()
     return {name: ending for name, *ending in map(json.loads, lines)}
 
@@ -150,6 +153,12 @@ def test_the_command_line_takes_limits(tmp_path, capsys):
 def test_a_limit_is_a_positive_number(given):
     with pytest.raises(InvalidArgumentError, match=next(iter(given))):
         Limits(**given)
+
+
+def test_a_limit_may_be_too_high_to_matter(tmp_path):
+    (file := tmp_path / "lines").write_bytes(b"a" * 200_000 + b"\nb")
+    with limits.Budget(Limits(memory_bytes=1e30, seconds=1e30)):
+        assert [len(line) for line in prefetched(read_lines(file), 1)] == [200_000, 1]
 
 
 def test_the_default_follows_a_container(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import re
@@ -23,6 +24,9 @@ _MAGIC = re.compile(
 
 _ALWAYS_ALLOWED_BYTES = 256 << 20
 _COST_OF_A_NAME = 4096  # each file or folder takes about this much of a disk
+_MAKE_ROOM = "Set TMPDIR to a folder with room"
+_MAX_DEPTH = 100  # of folders: making and removing them is recursive
+_CHUNK = 1 << 14  # `zipfile` inflates this much of an LZMA member at once, which can give 7,000 times as much
 
 
 def archive_kind(data: Buffer) -> str | None:
@@ -63,8 +67,8 @@ class Unpacker:
         try:
             folder = Path(tempfile.mkdtemp(prefix="thawgraph-"))
         except OSError as error:
-            raise ModelFileError(f"{label} cannot be unpacked: {error}. Set TMPDIR to a folder with room") from error
-        weakref.finalize(self, _remove, folder, os.getpid())
+            raise ModelFileError(f"{label} cannot be unpacked: {error}. {_MAKE_ROOM}") from error
+        remove = weakref.finalize(self, _remove, folder, os.getpid())
         self.origins[folder] = label
         annex(folder)
         damage = (EOFError, ValueError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -75,13 +79,17 @@ class Unpacker:
                 for name, content in members:
                     self._write(content, self._destination(folder, name, label))
         except _TooLarge:
+            remove()  # now, since an error that is kept also keeps this object
             raise _ArchiveLimitError(
                 f"{label} unpacks to over {ratio} times its size, which is the limit. "
                 f"{limits.way_out('archive_ratio')}, or unpack it yourself"
             ) from None
         except (OSError, *damage) as error:
-            cause = "cannot be unpacked" if getattr(error, "errno", None) else "is damaged, cut off or encrypted"
-            raise ModelFileError(f"{label} {cause}: {error}") from error
+            remove()
+            number = getattr(error, "errno", None)
+            cause = "cannot be unpacked" if number else "is damaged, cut off or encrypted"
+            advice = f". {_MAKE_ROOM}" if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else ""
+            raise ModelFileError(f"{label} {cause}: {error}{advice}") from error
         return folder
 
     def _stream_members(self, file: IO[bytes], kind: str, lone_name: str) -> Iterator[tuple[str, IO[bytes]]]:
@@ -107,13 +115,15 @@ class Unpacker:
         parts = path.parts[1:] if path.anchor else path.parts
         if ".." in parts or not parts or (os.name == "nt" and any(":" in part for part in parts)):
             raise ModelFileError(f"{label} holds a member that would lie outside its folder: {name!r}")
+        if len(parts) > _MAX_DEPTH:
+            raise ModelFileError(f"{label} holds a member that lies over {_MAX_DEPTH} folders deep: {name[:80]!r}")
         self.spend(_COST_OF_A_NAME * len(parts))
         return folder.joinpath(*parts)
 
     def _write(self, content: IO[bytes], path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "wb") as file:
-            while chunk := content.read(1 << 20):
+            while chunk := content.read(_CHUNK):
                 self.spend(len(chunk))
                 file.write(chunk)
 
@@ -145,11 +155,19 @@ class _Metered:
 def _zip_members(file: IO[bytes], label: str) -> Iterator[tuple[str, IO[bytes]]]:
     import zipfile
 
+    def open_bzip2(member: zipfile.ZipInfo) -> IO[bytes]:
+        """`zipfile` would inflate a kilobyte to a gigabyte in one step, so take the bytes as they are stored."""
+        import bz2
+
+        member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
+        del member.CRC  # which is of the inflated bytes; bzip2 has a checksum of its own
+        return bz2.open(archive.open(member))
+
     with zipfile.ZipFile(file) as archive:
         other = describe_other_zip(archive.namelist())
         if other is not None:
             raise ModelFileError(f"{label} is {other}")
         for member in archive.infolist():
             if not member.filename.endswith(("/", "\\")):
-                with archive.open(member) as content:
+                with (open_bzip2 if member.compress_type == zipfile.ZIP_BZIP2 else archive.open)(member) as content:
                     yield member.filename, content

@@ -67,6 +67,7 @@ class _Body:
         self._definitions = definitions
         self._importer = NodeImporter(graph, decoder)
         self._guessed_ports: dict[Node, dict[tuple[str, int], int]] = {}
+        self._results: dict[str, dict[str, int]] = {}  # the place of each result of the functions that it calls
 
         signature = definition.signature
         if any(port.number_attr or port.type_list_attr for port in (*signature.input_arg, *signature.output_arg)):
@@ -99,10 +100,12 @@ class _Body:
         if op is not None:
             return op.output_index(port, index, node.attrs)
         if node.op in self._definitions:
-            results = [result.name for result in self._definitions[node.op].signature.output_arg]
-            if port not in results:
+            if node.op not in self._results:
+                ports = self._definitions[node.op].signature.output_arg
+                self._results[node.op] = {result.name: place for place, result in enumerate(ports)}
+            if port not in self._results[node.op]:
                 raise InvalidGraphError(f"the function {node.op!r} has no result {port!r}")
-            return results.index(port) + index
+            return self._results[node.op][port] + index
         self.unknown_ops.add(node.op)  # it cannot run, so any numbering will do
-        ports = self._guessed_ports.setdefault(node, {})
-        return ports.setdefault((port, index), len(ports))
+        guessed = self._guessed_ports.setdefault(node, {})
+        return guessed.setdefault((port, index), len(guessed))

@@ -24,6 +24,7 @@ class AttrDecoder:
 
     def __init__(self, detached: Sequence[memoryview] = ()) -> None:
         self.detached = detached
+        self.spare_outputs = _MAX_UNUSED_OUTPUTS  # for the graph and its functions together
         self._seen: dict[bytes, tuple[str, Any]] = {}
 
     def entries(self, encoded_entries: Sequence[bytes]) -> dict[str, Any]:
@@ -64,7 +65,6 @@ class NodeImporter:
 
     def __init__(self, graph: Graph, decoder: AttrDecoder) -> None:
         self.graph, self._decoder = graph, decoder
-        self._spare_outputs = _MAX_UNUSED_OUTPUTS
 
     def add_nodes(self, node_defs: Sequence[Any], resolve: Callable[[str], Value]) -> None:
         """Make all the nodes, then wire them: a file lists them in any order. `resolve` finds a data input."""
@@ -101,9 +101,9 @@ class NodeImporter:
         return node
 
     def output(self, node: Node, index: int) -> Value:
-        self._spare_outputs -= max(0, index - len(node.outputs))
-        if self._spare_outputs < 0:
+        if (skipped := index - len(node.outputs)) > self._decoder.spare_outputs:
             raise InvalidGraphError(f"its input is output {index} of {node.name!r}, which cannot have so many")
+        self._decoder.spare_outputs -= max(skipped, -1)  # naming one that was skipped makes up for it
         return node.output(index)
 
 

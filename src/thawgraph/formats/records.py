@@ -140,12 +140,19 @@ def read_records(
 def read_lines(path: str | os.PathLike[str], compression: str | None = None) -> Generator[bytes, None, None]:
     """Yield the lines of a file without their ends."""
     with open_data(path, compression) as file:
-        budget = limits.current()
-        while line := file.readline(budget.tensor_bytes + 1):
-            if len(line) > budget.tensor_bytes:
-                budget.check_size(len(line), f"a line of {path}")
+        while line := file.readline(_CHUNK):
+            if len(line) == _CHUNK:
+                line = _rest_of_line(file, line, f"a line of {path}")
             if line != b"\r":
                 yield line.removesuffix(b"\n").removesuffix(b"\r")
+
+
+def _rest_of_line(file: BinaryIO, start: bytes, what: str) -> bytes:
+    pieces, size = [start], len(start)
+    while pieces[-1][-1:] not in (b"\n", b""):
+        pieces.append(file.readline(_PIECE))
+        limits.reserve(size := size + len(pieces[-1]), what)
+    return b"".join(pieces)
 
 
 def read_fixed_length(
@@ -155,10 +162,11 @@ def read_fixed_length(
     step, needed = hop or size, size + footer
     with open_data(path, compression) as file:
         read_up_to(file, header)
-        held = read_up_to(file, needed)
+        held = bytearray(read_up_to(file, needed))
         while len(held) == needed:
-            yield held[:size]
-            held = (held + read_up_to(file, step))[step:]
+            yield bytes(held[:size])
+            held += read_up_to(file, step)
+            del held[:step]
 
 
 def _compression_by_magic(start: bytes) -> str | None:

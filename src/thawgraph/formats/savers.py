@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from thawgraph import dtypes
 from thawgraph.formats.stored_model import SaverInfo, VariableSlice
 from thawgraph.ir.graph import Graph, TensorData, Value
@@ -12,6 +14,7 @@ _MAX_READS = 8  # between a variable and the op that saves it; a bound, because 
 def saved_slices(graph: Graph) -> dict[str, VariableSlice]:
     """Return where each part of a partitioned variable is saved, by the name of its node."""
     slices = {}
+    decode = functools.cache(lambda text: text.decode(errors="surrogateescape"))  # a constant may repeat a long one
     for node in graph.nodes:
         if node.op in ("SaveV2", "SaveSlices") and len(node.inputs) > 3:
             _, names, specs, *values = node.inputs
@@ -19,7 +22,7 @@ def saved_slices(graph: Graph) -> dict[str, VariableSlice]:
                 _strings(names, len(values)), _strings(specs, len(values)), values, strict=False
             ):
                 if spec:
-                    slices[_source_name(value)] = VariableSlice(name, spec)
+                    slices[_source_name(value)] = VariableSlice(decode(name), decode(spec))
     return slices
 
 
@@ -34,11 +37,11 @@ def saver_of_tables(graph: Graph) -> SaverInfo | None:
     return None
 
 
-def _strings(value: Value, limit: int) -> list[str]:
+def _strings(value: Value, limit: int) -> list[bytes]:
     data = value.node.attrs.get("value")
     if not isinstance(data, TensorData) or data.dtype is not dtypes.string:
         return []
-    return [item.decode(errors="surrogateescape") for item in data.array.flat[:limit]]
+    return list(data.array.flat[:limit])
 
 
 def _source_name(value: Value) -> str:

@@ -14,6 +14,7 @@ from thawgraph.formats.checkpoint.table import is_table
 from thawgraph.formats.files import names_in, read_file
 from thawgraph.formats.identify import as_utf8, identify
 from thawgraph.formats.territory import may_read
+from thawgraph.limits import paced
 
 _MAX_ENTRIES = 20_000
 _MAX_DEPTH = 12
@@ -69,7 +70,7 @@ def search(root: Path) -> list[Found]:
         if entries > _MAX_ENTRIES:
             raise ModelFileError(f"{root} holds too many files to search. Give the path of the model itself")
         found, versions = [], []
-        for path in (folder / name for name in names):
+        for path in paced(folder / name for name in names):
             if not os.path.isdir(path):
                 found += [] if (form := _form_of(path)) is None else [Found(form, path)]
             elif path.name.isdecimal():

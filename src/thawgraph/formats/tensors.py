@@ -18,6 +18,7 @@ from thawgraph.shapes import ANY_SHAPE, UNKNOWN, Shape
 
 # A short list of values is padded in memory. No graph file could hold more than this written out in full.
 _MAX_PADDED_BYTES = 1 << 31
+_MAX_RANK, _MAX_ELEMENTS = 254, 2**63 - 1  # TensorFlow's own
 
 # For each type: the field that lists its values, and the NumPy type of an entry. The others use `int_val`.
 _VALUE_FIELDS = {
@@ -45,16 +46,29 @@ def value_field(dtype: DType) -> tuple[str, str]:
     return _VALUE_FIELDS.get(dtype.name, ("int_val", "int32"))
 
 
+def _sizes(shape_proto: Any) -> tuple[int, ...]:
+    if len(dims := shape_proto.dim) > _MAX_RANK:
+        raise InvalidGraphError(f"a shape has {len(dims):,} axes, and the most is {_MAX_RANK}")
+    return tuple([dim.size for dim in dims])
+
+
 def decode_shape(proto: Any) -> Shape:
-    return ANY_SHAPE if proto.unknown_rank else Shape([dim.size if dim.size >= 0 else UNKNOWN for dim in proto.dim])
+    return ANY_SHAPE if proto.unknown_rank else Shape([size if size >= 0 else UNKNOWN for size in _sizes(proto)])
+
+
+def stored_shape(proto: Any) -> tuple[int, ...]:
+    """Return the shape of a tensor whose values are in a file."""
+    shape = _sizes(proto)
+    if shape and min(shape) < 0:
+        raise InvalidGraphError(f"a tensor has the shape {list(shape)}, but its sizes must all be known")
+    if math.prod(shape) > _MAX_ELEMENTS:
+        raise InvalidGraphError(f"a tensor of shape {list(shape)!s:.100} has more elements than 64 bits can count")
+    return shape
 
 
 def tensor_data(proto: Any, detached: Sequence[memoryview] = ()) -> TensorData:
     """Wrap a TensorProto, to be decoded on first use. `detached` is what `wire.detach_tensors` cut out."""
-    dtype = dtypes.from_number(proto.dtype)
-    shape = tuple([dim.size for dim in proto.tensor_shape.dim])
-    if shape and min(shape) < 0:
-        raise InvalidGraphError(f"a constant has the shape {list(shape)}, but its sizes must all be known")
+    dtype, shape = dtypes.from_number(proto.dtype), stored_shape(proto.tensor_shape)
     if dtype.kind in ("handle", "unknown"):
         opaque = OpaqueTensor(dtype, shape, lambda: _decode(proto, dtype, shape, detached))
         opaque.proto = type(proto).FromString(proto.SerializeToString())

@@ -161,6 +161,7 @@ class _Parser:
                 self.accept(b":")
                 if self.accept(b"["):
                     while not self.accept(b"]"):
+                        keep_within()
                         pieces += field.tag, self.value(field, depth)
                         self.accept(b",")
                 else:
@@ -206,6 +207,7 @@ class _Parser:
     def skip_to_closer(self) -> None:
         open_blocks = 1
         while self.token:
+            keep_within()
             open_blocks += (self.token in _CLOSERS) - (self.token in (b"}", b">"))
             if not open_blocks:
                 return

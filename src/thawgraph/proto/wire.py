@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from thawgraph.limits import keep_within
 from thawgraph.proto.messages import DecodeError
 
 Buffer: TypeAlias = bytes | memoryview
@@ -102,6 +103,7 @@ def detach_tensors(message: str, data: Buffer) -> tuple[bytes, list[memoryview]]
         pieces: list[Buffer] = []
         kept_from = position
         while position < end:
+            keep_within()
             if view[position] == 0x0A and position + 2 < end:  # most of a graph is small nodes: hop over them
                 low, high = view[position + 1], view[position + 2]
                 if low < 0x80 or high < 0x80:

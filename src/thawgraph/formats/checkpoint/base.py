@@ -13,7 +13,15 @@ import numpy as np
 
 from thawgraph import dtypes, limits
 from thawgraph.dtypes import Array, DType
-from thawgraph.errors import InvalidArgumentError, ModelFileError, NotFoundError, UnsupportedError, did_you_mean
+from thawgraph.errors import (
+    InvalidArgumentError,
+    InvalidGraphError,
+    ModelFileError,
+    NotFoundError,
+    UnsupportedError,
+    did_you_mean,
+)
+from thawgraph.formats.tensors import stored_shape
 from thawgraph.proto import DecodeError
 
 Extents: TypeAlias = tuple[tuple[int, int], ...]  # for each axis, start and length; the length -1 is the whole axis
@@ -26,10 +34,7 @@ class Entry(NamedTuple):
 
     @staticmethod
     def of(dtype: int, shape_proto: Any) -> Entry:
-        shape = tuple(dim.size for dim in shape_proto.dim)
-        if any(size < 0 for size in shape):
-            raise DecodeError(f"a tensor has the shape {list(shape)}")
-        return Entry(dtypes.from_number(dtype), shape)
+        return Entry(dtypes.from_number(dtype), stored_shape(shape_proto))
 
 
 def extents_of(slice_proto: Any) -> Extents:
@@ -41,7 +46,7 @@ def reading(path: Path) -> Iterator[None]:
     """Report damage under the name of this file."""
     try:
         yield
-    except DecodeError as error:
+    except (DecodeError, InvalidGraphError) as error:
         raise ModelFileError(f"the checkpoint file {path} is damaged: {error}. Copy or download it again") from error
 
 
@@ -74,15 +79,17 @@ class Checkpoint(ABC):
         wanted = _wanted_region(name, shape_and_slice, entry.shape)
         size = math.prod(map(len, wanted)) * entry.dtype.numpy.itemsize
         limits.current().check_size(size, f"{name!r} in the checkpoint {self.prefix}")
-        limits.keep_within()
         with reading(self.prefix):
-            array = self._assemble(name, entry, wanted)
+            try:
+                array = self._assemble(name, entry, wanted)
+            except ValueError as error:  # NumPy takes fewer axes than TensorFlow
+                raise DecodeError(f"{name!r} cannot be an array: {error}") from error
         array.flags.writeable = False
         return array
 
     def _assemble(self, name: str, entry: Entry, wanted: Region) -> Array:
         pieces = []
-        for extents in self._stored_slices(name):
+        for extents in limits.paced(dict.fromkeys(self._stored_slices(name))):
             stored = region_of(extents, entry.shape)
             if stored is None:
                 raise DecodeError(f"a slice of {name!r} lies outside its shape")
@@ -94,6 +101,7 @@ class Checkpoint(ABC):
                 pieces.append((_within(common, wanted), piece))
         shape = tuple(map(len, wanted))
         if sum(piece.size for _, piece in pieces) == math.prod(shape):  # so the file really holds this much
+            limits.reserve(math.prod(shape) * entry.dtype.numpy.itemsize, f"{name!r} in the checkpoint {self.prefix}")
             array, filled = np.empty(shape, entry.dtype.numpy), np.zeros(shape, bool)
             for place, piece in pieces:
                 array[place], filled[place] = piece, True

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 
 from thawgraph.formats.checkpoint import snappy
 from thawgraph.formats.checkpoint.checksum import masked_crc32c
+from thawgraph.limits import keep_within
 from thawgraph.proto import DecodeError
 from thawgraph.proto.wire import Buffer, read_varint, varint
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 FOOTER_SIZE = 48
-_MAX_KEY_SIZE = 1 << 14  # keys share prefixes, so long ones could make a small file very large
+# Keys share prefixes, so they could make a small file very large. TensorFlow writes every sixteenth in full.
+_MAX_KEY_BYTES_PER_BYTE = 64
 
 
 def is_table(data: Buffer) -> bool:
@@ -59,12 +61,16 @@ class Table:
         block = memoryview(snappy.decompress(stored[:size])) if stored[size] else stored[:size]
         restarts = int.from_bytes(block[-4:], "little")  # a list of offsets for seeking, which ends the block
         key, position, end = b"", 0, len(block) - 4 * (restarts + 1)
+        room_for_keys = _MAX_KEY_BYTES_PER_BYTE * len(block)
         while position < end:
+            keep_within()
             (shared, fresh, value_size), position = _varints(block, position, 3)
             key = key[:shared] + block[position : position + fresh]
             position += fresh + value_size
-            if position > end or len(key) > _MAX_KEY_SIZE:
+            if position > end:
                 raise DecodeError(f"the block at byte {start:,} holds an entry that is too long")
+            if (room_for_keys := room_for_keys - len(key)) < 0:
+                raise DecodeError(f"the block at byte {start:,} holds keys that are too long")
             yield key, block[position - value_size : position]
 
 
