@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import thawgraph.v1 as tf
+from tests.safety import hostile
+from tests.safety.hostile import FLOAT, call, const, function, node, text
 from thawgraph.errors import UnsupportedError
+from thawgraph.proto.text import text_to_binary
 
 PLUGIN = """
 from thawgraph.plugin import op
@@ -99,3 +102,18 @@ def test_switches_change_sizes_and_variables_until_they_are_undone():
         tf.disable_v2_behavior()
     assert isinstance(tf.TensorShape([2])[0], tf.Dimension)
     assert not tf.resource_variables_enabled()
+
+
+def test_the_gradient_function_of_an_imported_library_is_confined(tmp_path):
+    forward = function("f", FLOAT, FLOAT, "e:y:0", node("e", "Sin", "x", T=FLOAT))
+    write = text("path", tmp_path / "made") + node("write", "WriteFile", "path:output:0", "path:output:0")
+    backward = function("df", FLOAT, FLOAT, "e:y:0", write, node("e", "Cos", "x", "^write", T=FLOAT))
+    backward = backward.replace("output_arg", f'input_arg {{ name: "dy" {FLOAT} }} output_arg')
+    library = [forward, backward, 'gradient { function_name: "f" gradient_func: "df" }']
+    written = hostile.graph(const("x", 0.0), call("y", "f", "x"), functions=library)
+    model = tf.GraphDef.FromString(text_to_binary("GraphDef", written))
+    slope = tf.gradients(*tf.import_graph_def(model, return_elements=["y:0", "x:0"]))
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        tf.Session().run(slope)
+    assert not (tmp_path / "made").exists()
+    assert tf.Session(allow=[tmp_path]).run(slope) == [1]

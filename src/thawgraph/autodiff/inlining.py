@@ -1,4 +1,8 @@
-"""Replace a call, an If, a Case or a While by dataflow, which is all that backpropagation knows."""
+"""Replace a call, an If, a Case or a While by dataflow, which is all that backpropagation knows.
+
+The planner inlines into a private copy, and `tools.exporting.simplify` into a file for other tools, with as few nodes
+as it can. This one edits a graph that is still being built, so it keeps every name, shape and flow up to date.
+"""
 
 from __future__ import annotations
 
@@ -14,14 +18,15 @@ from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth, check_depth
 from thawgraph.passes.simplify import in_function
 
-_DEPTH = "_inlining_depth"  # an attribute of the copied nodes that run functions in turn
-_ABOUT_THE_FUNCTION = frozenset({"_class"})  # attributes that name its nodes
 
+def replace_by_dataflow(b: SourceBuilder, node: Node, depth: int) -> None:
+    """Append what the node does, and make it an IdentityN of the results: its users and its name stay.
 
-def replace_by_dataflow(b: SourceBuilder, node: Node) -> None:
-    """Append what the node does, and make it an IdentityN of the results: its users and its name stay."""
+    `depth` is 1 for a node of the graph itself, 2 for one that came out of that one's function, and so on.
+    """
+    check_depth(depth)
     with b.aside(b.flows.get(node)), b.name_scope(f"{node.name}/"), b.after(node.controls):
-        results = _Inliner(b, node).results()
+        results = _Inliner(b, node, is_outermost=depth == 1).results()
     if len(results) != len(node.outputs):
         raise InvalidGraphError(f"node {node.name!r} has {len(node.outputs)} outputs, but its function {len(results)}")
     node.op = node.origin = "IdentityN"
@@ -30,10 +35,8 @@ def replace_by_dataflow(b: SourceBuilder, node: Node) -> None:
 
 
 class _Inliner:
-    def __init__(self, b: SourceBuilder, node: Node) -> None:
-        self.b, self.node = b, node
-        self.depth = node.attrs.get(_DEPTH, 0) + 1
-        check_depth(self.depth)
+    def __init__(self, b: SourceBuilder, node: Node, is_outermost: bool) -> None:
+        self.b, self.node, self.is_outermost = b, node, is_outermost
 
     def results(self) -> list[Value]:
         b, attrs, inputs = self.b, self.node.attrs, self.node.inputs
@@ -107,20 +110,14 @@ class _Inliner:
 
     def _unconnected(self, node: Node, function: FunctionRef, prefix: str) -> Node:
         attrs = in_function(node.attrs, function.attrs, prefix)
-        attrs = {name: value for name, value in attrs.items() if name not in _ABOUT_THE_FUNCTION}
+        attrs.pop("_class", None)  # it names nodes as the function knows them
         if node.op in frames.ENTERS:
             attrs["frame_name"] = prefix.encode() + attrs["frame_name"]
-        if node.op in self.b.graph.functions or any(map(_names_functions, attrs.values())):
-            attrs[_DEPTH] = self.depth
         return Node(self.b.unique_name(node.name), node.op, (), attrs)
 
     def _function(self, function: FunctionRef) -> Graph:
         if function.name not in self.b.graph.functions:
             raise InvalidGraphError(f"the function {function.name!r} is not in the graph's library")
-        if self.depth == 1:
+        if self.is_outermost:
             Growth().forecast(function.name, self.b.graph.functions)
         return self.b.graph.functions[function.name]
-
-
-def _names_functions(attr: object) -> bool:
-    return any(isinstance(item, FunctionRef) for item in (attr if isinstance(attr, list) else [attr]))

@@ -20,6 +20,7 @@ def active_values(
     b: SourceBuilder, rules: Rules, ys: Sequence[Value], xs: Sequence[Value], stop: Container[Value]
 ) -> dict[Value, None]:
     """Return what depends on `xs` and leads to `ys`, once the functions on the way have become dataflow."""
+    depth = 1  # each round opens one level of calls
     while True:
         active = _between(rules, ys, xs, stop)
         nodes = dict.fromkeys(value.node for value in active if value not in stop)
@@ -28,7 +29,8 @@ def active_values(
             _refuse_stacks(active, xs)
             return active
         for node in calls:
-            replace_by_dataflow(b, node)
+            replace_by_dataflow(b, node, depth)
+        depth += 1
 
 
 def _refuse_stacks(active: Iterable[Value], xs: Container[Value]) -> None:

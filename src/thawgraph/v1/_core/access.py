@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from thawgraph.errors import AccessDeniedError
-from thawgraph.formats.territory import Territory, real
+from thawgraph.formats.territory import Territory, real, without_dots
 from thawgraph.limits import Limits
 from thawgraph.runtime.state import FileAccess, State, file_name
 from thawgraph.v1._core import python_calls, settings
@@ -38,6 +38,8 @@ class _Confined(FileAccess):
         self._prefixes = prefixes
 
     def readable(self, name: bytes) -> Path:
+        if any(map(Path(os.path.abspath(file_name(name))).is_relative_to, self._own_folders)):
+            return super().readable(name)  # the links of a loaded model are not the program's choice
         return self._granted(name, writes=False) or super().readable(name)
 
     def writable(self, name: bytes) -> Path:
@@ -46,7 +48,7 @@ class _Confined(FileAccess):
     def _granted(self, name: bytes, writes: bool) -> Path | None:
         """Return the path, if it is one of the files of a checkpoint that the program is saving or restoring."""
         path = Path(written := _absolute(file_name(name)))
-        for prefix, may_write in self._prefixes:
+        for prefix, may_write in tuple(self._prefixes):  # another thread's grant may end meanwhile
             if (may_write or not writes) and written.startswith(prefix) and _ENDING.fullmatch(written, len(prefix)):
                 # The program's checkpoint may be links to another, but to no other kind of file.
                 is_checkpoint = not writes and _MEMBER.search(real(path).name) and path.is_file()
@@ -55,7 +57,7 @@ class _Confined(FileAccess):
         return None
 
     def _within_allowed(self, name: bytes, verb: str) -> Path:
-        path = os.path.realpath(file_name(name))
+        path = os.fspath(real(file_name(name)))
         try:
             return super()._within_allowed(name, verb)
         except AccessDeniedError:
@@ -66,8 +68,8 @@ class _Confined(FileAccess):
 
 
 def _absolute(path: str | os.PathLike[str]) -> str:
-    """A prefix may end in a slash, which `abspath` would drop."""
-    return os.path.abspath(path) + os.sep * os.fspath(path).endswith(("/", os.sep))
+    """A prefix may end in a slash, which a `Path` would drop."""
+    return os.fspath(without_dots(path)) + os.sep * os.fspath(path).endswith(("/", os.sep))
 
 
 class SessionState(State):
@@ -88,9 +90,8 @@ class SessionState(State):
         return ("imported", key) if kind in _KINDS_THAT_LEAD_TO_FILES and self._is_imported(node_name) else key
 
     def _is_imported(self, node_name: str) -> bool:
-        # A node in a function's body is named after the call, so an imported call confines all that it reaches.
         parts, graph = node_name.split("/"), self._graph
-        if any("/".join(parts[:count]) in graph._imported for count in range(1, len(parts) + 1)):
+        if graph._is_imported(node_name):
             return True
         if not graph._imported_in_functions or node_name in graph._ir.by_name:
             return False

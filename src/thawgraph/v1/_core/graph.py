@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
 import threading
@@ -17,6 +18,7 @@ from thawgraph.errors import InvalidArgumentError, InvalidGraphError, did_you_me
 from thawgraph.formats.nodes import AttrDecoder, is_index
 from thawgraph.formats.writing import PRODUCER, encode_attr, encode_graph
 from thawgraph.ir import graph as ir
+from thawgraph.passes.growth import callees
 from thawgraph.proto import message_class
 from thawgraph.v1._core.collections import Collections
 from thawgraph.v1._core.devices import DeviceSpec
@@ -48,7 +50,8 @@ class Graph(Collections):
         self._model_folders: list[Path] = []  # of loaded SavedModels, which those nodes may read
         self._python_functions: dict[str, Callable[..., Any]] = {}  # by token
         self._extensions: dict[str, Any] = {}  # what other parts of v1 keep for each graph
-        self._barred: dict[str, set[Any]] = {"feeding": set(), "fetching": set()}
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
         self._consumer_index: tuple[int, int, dict[ir.Value, list[ir.Node]]] = (0, 0, {})
         self._lock = threading.RLock()
 
@@ -152,6 +155,15 @@ class Graph(Collections):
         self._check_not_finalized()
         self._marks.apply(self._operation_of(node))
         self._source_lines[node.name] = _program_lines()
+        # Whoever builds the call, as `gradients` does, the nodes of an imported function came from a file.
+        if len(self._functions.maps) > 1 and not all(
+            f in self._functions.maps[0] for f in callees(node, self._functions)
+        ):
+            self._imported.add(node.name)
+
+    def _is_imported(self, node_name: str) -> bool:
+        """A node that comes out of a function's body is named after the call, and is imported if that is."""
+        return not self._imported.isdisjoint(itertools.accumulate(node_name.split("/"), "{}/{}".format))
 
     def _operation_of(self, node: ir.Node) -> Operation:
         return self._operations.get(node) or self._operations.setdefault(node, Operation(node, self))
@@ -227,18 +239,18 @@ class Graph(Collections):
         return self._marks.changed(gradient_overrides={**self._marks.gradient_overrides, **op_type_map})
 
     def prevent_feeding(self, tensor: Tensor) -> None:
-        self._barred["feeding"].add(tensor)
+        self._unfeedable.add(tensor)
 
     def is_feedable(self, tensor: Tensor) -> bool:
-        return tensor not in self._barred["feeding"]
+        return tensor not in self._unfeedable
 
     def prevent_fetching(self, op: Operation) -> None:
-        self._barred["fetching"].add(op)
+        self._unfetchable.add(op)
 
     def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
         op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
         is_inside = op._node in self._builder.flows and op.name not in self._imported
-        return not is_inside and op not in self._barred["fetching"]
+        return not is_inside and op not in self._unfetchable
 
 
 def _checked_text(name: Any) -> str:
@@ -264,6 +276,14 @@ def get_default_graph() -> Graph:
     if defaults.base_graph is None:
         defaults.base_graph = Graph()
     return defaults.base_graph
+
+
+def outermost_graph() -> Graph:
+    """Return the default graph or, where that is a function's body, the graph that the function is built for."""
+    graph = get_default_graph()
+    while graph.building_function:
+        graph = graph._extensions["outer_graph"]
+    return graph
 
 
 def reset_default_graph() -> None:

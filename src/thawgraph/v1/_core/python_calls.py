@@ -13,7 +13,7 @@ import numpy as np
 from thawgraph import errors
 from thawgraph.v1._core.dtypes import as_dtype
 from thawgraph.v1._core.errors import OpError
-from thawgraph.v1._core.graph import get_default_graph
+from thawgraph.v1._core.graph import get_default_graph, outermost_graph
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 
@@ -54,10 +54,7 @@ def py_func(
             raise kind(f"{type(error).__name__}: {error}") from error
 
     token = f"pyfunc_{next(_numbers)}_{os.urandom(8).hex()}"  # a graph from a file must not be able to guess it
-    graph = get_default_graph()
-    while graph.building_function:
-        graph = graph._extensions["outer_graph"]
-    functions[token] = graph._python_functions[token] = call  # it lasts as long as the graph
+    functions[token] = outermost_graph()._python_functions[token] = call  # it lasts as long as the graph
     types = [] if Tout is None else list(Tout) if isinstance(Tout, list | tuple) else [Tout]
     with name_scope(name or ("PyFunc" if stateful else "PyFuncStateless"), values=inp) as scope:
         results = (raw.PyFunc if stateful else raw.PyFuncStateless)(list(inp), token=token, Tout=types, name=scope)

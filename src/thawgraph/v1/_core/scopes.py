@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from thawgraph.v1._core.graph import get_default_graph, graph_of
+from thawgraph.v1._core.graph import get_default_graph, graph_of, outermost_graph
 
 
 @contextmanager
@@ -34,10 +34,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
 @contextmanager
 def init_scope() -> Iterator[None]:
     """Leave all dependencies, branches, loops and function bodies, and keep the name scope."""
-    graph = get_default_graph()
-    prefix = graph._builder.scopes.prefix
-    while graph.building_function:
-        graph = graph._extensions["outer_graph"]
+    graph, prefix = outermost_graph(), get_default_graph()._builder.scopes.prefix
     with graph.as_default(), graph.name_scope(prefix), graph.control_dependencies(None):
         yield
 

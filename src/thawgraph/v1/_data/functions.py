@@ -128,4 +128,4 @@ def as_factory(dataset: Tensor) -> tuple[ir.FunctionRef, bool]:
         copy.inputs = [copies[value.node].output(value.index) for value in node.inputs]
         copy.attrs.pop("_class", None)
     body.outputs = [copies[dataset._value.node].output()]
-    return _join_library("make_dataset", body, graph), any(node.name in graph._imported for node in nodes)
+    return _join_library("make_dataset", body, graph), any(graph._is_imported(node.name) for node in nodes)

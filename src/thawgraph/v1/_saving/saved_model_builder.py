@@ -131,7 +131,7 @@ def _asset_file(tensor: Tensor) -> Path:
     if tensor.op.type != "Const" or tensor.dtype.name != "string" or tensor.shape.rank:
         raise TypeError(f"an asset must be a constant that holds one path, not {tensor!r}")
     path = Path(os.fsdecode(tensor.op._node.attrs["value"].array.item()))
-    if tensor.op.name in tensor.graph._imported:
+    if tensor.graph._is_imported(tensor.op.name):
         message = f"{tensor.name!r} was imported from a file, so it may not have {path} copied. Make your own constant"
         raise PermissionDeniedError(None, None, message)
     return path

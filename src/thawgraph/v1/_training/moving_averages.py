@@ -9,6 +9,7 @@ from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.basics import group
 from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.conversion import convert
+from thawgraph.v1._core.graph import outermost_graph
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import add_to_collection, init_scope, name_scope
 from thawgraph.v1._core.tensor import Operation
@@ -16,7 +17,6 @@ from thawgraph.v1._training.slots import create_slot, create_zeros_slot
 from thawgraph.v1._variables.initializers import Zeros
 from thawgraph.v1._variables.listing import global_variables, moving_average_variables, trainable_variables
 from thawgraph.v1._variables.scope import get_variable, get_variable_scope, variable_scope
-from thawgraph.v1._variables.store import outermost_graph
 from thawgraph.v1._variables.updates import assign, assign_add, assign_sub
 from thawgraph.v1._variables.variable import Variable
 

@@ -56,7 +56,7 @@ def waiting_for_variables(value: Tensor) -> Tensor:
         elif any(x in copies for x in node.inputs):
             inputs = [copies.get(x, x) for x in node.inputs]
             made = graph._builder.make(node.op, inputs, dict(node.attrs), node.name.rpartition("/")[2])
-            if node.name in graph._imported:  # a copy may touch no more files than its original
+            if graph._is_imported(node.name):  # a copy may touch no more files than its original
                 graph._imported.add(made.name)
             copies.update(zip(node.outputs, made.outputs, strict=True))
     return graph._tensor_of(copies.get(value._value, value._value))

@@ -12,9 +12,9 @@ from typing import Any
 
 from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.collections import GraphKeys
-from thawgraph.v1._core.graph import get_default_graph, graph_of
+from thawgraph.v1._core.graph import get_default_graph, graph_of, outermost_graph
 from thawgraph.v1._core.scopes import get_collection, name_scope
-from thawgraph.v1._variables.store import find_or_create, outermost_graph
+from thawgraph.v1._variables.store import find_or_create
 from thawgraph.v1._variables.variable import VariableAggregation, VariableSynchronization
 
 _DEFAULTS = ("initializer", "regularizer", "caching_device", "partitioner", "dtype", "use_resource", "constraint")

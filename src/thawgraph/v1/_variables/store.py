@@ -11,7 +11,7 @@ from thawgraph.errors import did_you_mean
 from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.conversion import convert
-from thawgraph.v1._core.graph import Graph, get_default_graph
+from thawgraph.v1._core.graph import outermost_graph
 from thawgraph.v1._core.scopes import init_scope, name_scope
 from thawgraph.v1._core.tensor_shape import TensorShape
 from thawgraph.v1._variables import partitions
@@ -24,13 +24,6 @@ class _ReuseMode(enum.Enum):
 
 
 AUTO_REUSE = _ReuseMode.AUTO_REUSE
-
-
-def outermost_graph() -> Graph:
-    graph = get_default_graph()
-    while graph.building_function:
-        graph = graph._extensions["outer_graph"]
-    return graph
 
 
 def find_or_create(
