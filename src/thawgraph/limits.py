@@ -111,16 +111,17 @@ def memory_in_use() -> int:
 class Budget:
     """The limits of one load or call, which hold within `with`. One within another keeps the earlier deadline."""
 
-    __slots__ = ("_token", "deadline", "limits", "next_look", "seconds")
+    __slots__ = ("_outer", "_token", "deadline", "limits", "next_look", "seconds")
 
     def __init__(self, limits: Limits, seconds: float | None = None) -> None:
         """`seconds` is a timeout for this call alone."""
         self.limits, self.seconds = limits, min(seconds or math.inf, limits.seconds or math.inf)
         self.deadline = monotonic() + self.seconds
         self.next_look = 0.0  # the time from which `look` is due
+        self._outer: Budget | None = None
 
     def __enter__(self) -> Budget:
-        outer = current()
+        self._outer = outer = current()
         if self.limits is DEFAULT:
             self.limits = outer.limits
         if outer.deadline < self.deadline:
@@ -147,8 +148,12 @@ class Budget:
 
     def look(self) -> None:
         """Raise if the time is over, or if the process has grown too large."""
-        if (now := monotonic()) >= self.deadline:
-            raise self.too_late()
+        now = monotonic()
+        budget: Budget | None = self
+        while budget is not None:  # one further out may have been expired since this one began
+            if now >= budget.deadline:
+                raise budget.too_late()
+            budget = budget._outer
         if (used := memory_in_use()) > self.memory_bytes:
             raise self._exceeded(f"the process holds {used:,} bytes", "memory_bytes", self.memory_bytes)
         _OUTERMOST.next_look = now + _SECONDS_BETWEEN_LOOKS
