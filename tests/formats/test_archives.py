@@ -130,6 +130,13 @@ def test_a_cut_off_archive(kind, tmp_path):
         read_model(archive)
 
 
+def test_a_flipped_bit_is_noticed_though_the_checksum_lies_far_behind(tmp_path):
+    data = bytearray(gzip.compress(packed("tf1", "tar", tmp_path).read_bytes() + bytes(100_000), compresslevel=0))
+    data[data.index(b"apple\npear")] ^= 1
+    with pytest.raises(ModelFileError, match="is damaged"):
+        read_model(data)
+
+
 def test_errors_name_the_archive_and_not_the_temporary_folder(tmp_path):
     (tmp_path / "zoo.zip").write_bytes(archive_of("zip", {"saved_model.pb": b""}))
     with pytest.raises(ModelFileError, match=r"zoo\.zip.saved_model\.pb is an empty file"):

@@ -78,6 +78,7 @@ DAMAGE = {
     "an If without inputs": (node("y", "If", then_branch=named("f"), else_branch=named("f")), "chooses the branch"),
     "a number for a type": (node("y", "Cast", "x", DstT="i: 3"), "must be a type"),
     "a number for a port's type": (node("y", "Neg", "x", T="i: 3"), "must be a type"),
+    "a number for a flag": (node("y", "MatMul", "x", "x", transpose_a="f: 0.5"), "'transpose_a' must be"),
     "a type for a count": (node("y", "AddN", "x", N=FLOAT), "must be a count"),
     "a count for a list of types": (node("y", "IdentityN", "x", T="i: 1"), "must be a list of types"),
     "a count past all reason": (ZERO + node("y", "Split", "zero", "x", num_split=f"i: {2**62}"), "must be a count"),
@@ -133,6 +134,14 @@ def test_the_commands_show_no_traceback(kind, tmp_path, capsys):
     capsys.readouterr()
     assert cli.main(["run", str(path), "--random", "--fetch", "y:0"]) == 1
     assert "error: " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("index", [-1, 2])
+def test_a_fed_index_out_of_range_is_refused(index, engine):
+    model = load(X, node("i", "Placeholder", dtype=INT), node("y", "Gather", "x", "i"), engine=engine)
+    with pytest.raises(ThawgraphError, match=rf"'y'.*{index} is not in \[0, 2\)"):
+        model.run("y", FEEDS | {"i": [index]})
 
 
 def test_a_function_may_be_listed_twice_if_it_is_the_same():

@@ -108,6 +108,25 @@ def test_ever_changing_shapes_fill_only_bounded_caches(engine):
     assert max(counts) <= 2 * request._MAX_COUNTED_SHAPES + request.MAX_EXACT_PLANS
 
 
+def test_a_kernel_remembers_only_so_many_shapes():
+    model, counts = load(DENSE, engine="reference"), []
+    for start in (1, 513):
+        for rows in range(start, start + 512):
+            model.run("y", {"x": np.ones((rows, 3), np.float32)})
+        counts.append(sum(len(item) for item in gc.get_objects() if type(item) is set))
+    assert counts[1] - counts[0] < 300
+
+
+@pytest.mark.parametrize("engine", ["reference", "onnxruntime"])
+def test_calls_leave_nothing_for_the_collector(engine):
+    model, counts = load(DENSE, engine=engine), []
+    for _ in range(2):
+        for _ in range(500):
+            model.run("y", {"x": X})
+        counts.append(len(gc.get_objects()))
+    assert counts[1] - counts[0] < 100
+
+
 def test_training_steps_leave_nothing_for_the_collector():
     with tf.Graph().as_default(), tf.Session(engine="onnxruntime") as training:
         x = tf.placeholder(tf.float32, [2, 3])

@@ -7,6 +7,7 @@ import os
 import struct
 import tempfile
 import threading
+import time
 import zlib
 from pathlib import Path
 
@@ -29,7 +30,9 @@ from tests.safety.hostile import (
     placeholder,
     types,
 )
-from thawgraph import Limits
+from thawgraph import Limits, streams
+from thawgraph.formats.records import read_records, write_records
+from thawgraph.limits import Budget
 
 SMALL = Limits(tensor_bytes=1 << 20)
 BRIEF = Limits(seconds=0.5)
@@ -126,6 +129,20 @@ def tensor_array(engine):
     run(graph(const("one", 1, INT), const("zero", 0, INT), made, read), engine)
 
 
+@too_large("'y'", "tensor_bytes", **ONCE)
+def segments_up_to_a_fed_number(engine):
+    total = node("y", "SegmentSum", "data", "x", T=FLOAT, Tindices=LONG)
+    run(graph(const("data", [1.0]), placeholder("x", LONG, 1), total), engine, x=[TERA])
+
+
+@too_large("'y'", "the file", **ONCE)
+def file_contents(engine):
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "large")).write_bytes(bytes(2 << 20))
+        model = thawgraph.load(graph(placeholder("x", STRING), node("y", "ReadFile", "x")), allow=folder, limits=SMALL)
+        model.run("y", {"x": str(file)})
+
+
 @too_large("'y/next'", "strings", **ONCE)
 def string_that_doubles(engine):
     run(endless_loop(STRING, "AddV2", ("x", "x")), engine, SMALL, x=b"a")
@@ -148,6 +165,12 @@ def many_tensors_at_once(engine):
     parts = [const(f"c{i}", float(i), shape=[MILLIONS]) + node(f"t{i}", "Pow", "x", f"c{i}", T=FLOAT) for i in range(9)]
     joined = node("big", "ConcatV2", *(f"t{i}" for i in range(9)), "axis", T=FLOAT, Tidx=INT, N="i: 9")
     run(graph(placeholder("x"), *parts, joined, _SUM), engine, headroom(200 << 20), x=1)
+
+
+@too_large("'big'", "would hold", **ONCE)
+def one_tensor_too_many(engine):
+    power = const("c", 2.0, shape=[MILLIONS]) + node("big", "Pow", "x", "c", T=FLOAT)
+    run(graph(placeholder("x"), power, _SUM), "reference", headroom(30 << 20), x=1)
 
 
 @too_large("memory_bytes", **ONCE)
@@ -176,6 +199,13 @@ def compressed_line(engine):
         _as_ours(lambda: tf.Session(limits=SMALL).run(tf.strings.length(line)))
 
 
+@too_large("a record", **ONCE)
+def compressed_record(engine):
+    with tempfile.TemporaryDirectory() as folder, Budget(SMALL):
+        write_records(file := Path(folder, "records.gz"), [bytes(2 * MILLIONS)], "GZIP")
+        list(read_records(file, "GZIP"))
+
+
 @too_large("'y'", "image", **ONCE)
 def image(engine):
     chunks = b"IHDR" + struct.pack(">IIB4x", 9000, 9000, 8), b"IDAT" + zlib.compress(bytes(100)), b"IEND"
@@ -197,7 +227,6 @@ def checkpoint_entry(engine):
 @too_large("compressed block", **ONCE)
 def snappy_block(engine):
     from thawgraph.formats.checkpoint.snappy import decompress
-    from thawgraph.limits import Budget
     from thawgraph.proto.wire import varint
 
     with Budget(SMALL):
@@ -352,6 +381,45 @@ def planning(engine):
 @too_slow("time limit", **ONCE)
 def loading(engine):
     thawgraph.load(graph(*(const(f"c{i}", 1.0) for i in range(20_000))), limits=Limits(seconds=0.01))
+
+
+@too_slow("time limit", **ONCE)
+def importing_nodes(engine):
+    from thawgraph.formats.graph_def import import_graph
+    from thawgraph.proto import message_class
+
+    message = message_class("ShallowGraphDef")(node=[{"name": f"n{i}", "op": "NoOp"} for i in range(20_000)])
+    with Budget(Limits(seconds=0.001)):
+        import_graph(message)
+
+
+@too_slow("'y'", **ONCE)
+def deadline_names_the_step_that_it_stops(engine):
+    slow = node("slow", "PyFunc", "x", Tin=types(FLOAT), Tout=types(FLOAT), token='s: "slow"')
+    model = thawgraph.load(graph(placeholder("x"), slow, node("y", "Neg", "slow", T=FLOAT)), engine="reference")
+
+    def run_out_of_time(x):
+        budget.expire(Budget(BRIEF))  # as the consumer of a prefetching thread does
+        time.sleep(0.05)  # until the next look is due
+        return x
+
+    model.bind("slow", run_out_of_time)
+    with Budget(Limits()) as budget:
+        model.run("y", {"x": 1})
+
+
+@too_slow("0.5 s", **ONCE)
+def parallel_map(engine):
+    with Budget(BRIEF):
+        list(streams.mapped(threading.Event().wait, [3], workers=2))
+
+
+@too_slow("queue", **ONCE)
+def wait_for_a_queue(engine):
+    import thawgraph.v1 as tf
+
+    with tf.Graph().as_default():
+        _as_ours(lambda: tf.Session(limits=BRIEF).run(tf.FIFOQueue(1, tf.int32).dequeue()))
 
 
 @too_slow("'y'", **ONCE)

@@ -139,6 +139,28 @@ def test_own_files_and_granted_folders_may_be_read(tmp_path, secret):
     assert found == [b"own", b"hush", b"hush"]
 
 
+def test_a_models_own_folder_is_not_written(tmp_path):
+    folder = saved_model(tmp_path / "model", graph(PATH, WRITES["WriteFile"]))
+    with pytest.raises(AccessDeniedError, match="may not write"):
+        thawgraph.load(folder).run("^y", {"path": str(folder / "new")})
+
+
+@pytest.mark.parametrize("way", ["../private/secret", "link"])
+def test_a_granted_folder_is_not_left(tmp_path, secret, way):
+    (granted := tmp_path / "granted").mkdir()
+    (granted / "link").symlink_to(secret)
+    with pytest.raises(AccessDeniedError):
+        thawgraph.load(graph(PATH, READS["ReadFile"]), allow=granted).run("y", {"path": f"{granted}/{way}"})
+
+
+def test_a_merge_moves_no_link_into_a_checkpoint(tmp_path, secret):
+    checkpoint(part := tmp_path / "granted/part")
+    move_out(Path(f"{part}.data-00000-of-00001"), secret.parent)
+    merge = const("parts", [str(part)], STRING) + node("y", "MergeV2Checkpoints", "parts", "path")
+    with pytest.raises(AccessDeniedError):
+        thawgraph.load(graph(PATH, merge), allow=part.parent).run("^y", {"path": f"{part.parent}/whole"})
+
+
 def test_a_pattern_lists_no_folder_outside(tmp_path, secret):
     folder = saved_model(tmp_path / "model", graph(PATH, READS["MatchingFiles"]))
     (folder / "link").symlink_to(secret.parent)
