@@ -10,6 +10,7 @@ import numpy as np
 
 from thawgraph.dtypes import Array
 from thawgraph.errors import DataLossError, InvalidArgumentError, UnsupportedError
+from thawgraph.limits import reserve
 from thawgraph.ops.datasets.common import (
     SOURCE,
     TYPES,
@@ -23,6 +24,7 @@ from thawgraph.ops.datasets.common import (
     scalar,
 )
 from thawgraph.ops.datasets.sources import rows
+from thawgraph.ops.state.elements import padded_stack
 
 _BATCH = f"{SOURCE}, batch_size: int64"
 _PADDED_BATCH = f"{_BATCH}, padded_shapes: N*int64, padding_values: *Toutput_types"
@@ -58,6 +60,7 @@ def _stack(parts: Sequence[Any]) -> Array:
                 f"cannot batch tensors of different shapes: element 0 has {list(first.shape)}, and element {place}"
                 f" has {list(part.shape)}. Use padded_batch, or give them one shape first"
             )
+    reserve(len(parts) * first.nbytes, f"a batch of {len(parts):,} elements")
     return np.stack(parts) if first.dtype == object else np.array(parts)
 
 
@@ -84,15 +87,12 @@ def _pad(parts: Sequence[Array], padded_shape: Array, filler: Array) -> Array:
     wanted = padded_shape.tolist()
     if ranks := {part.ndim for part in parts} - {len(wanted)}:
         raise InvalidArgumentError(f"cannot pad an element of rank {ranks.pop()} to the shape {wanted}")
+    if parts[0].dtype != filler.dtype:
+        raise InvalidArgumentError(f"cannot pad elements of {parts[0].dtype} with a value of {filler.dtype}")
     largest = [max(sizes) for sizes in zip(*(part.shape for part in parts), strict=True)]
     if any(0 <= size < needed for size, needed in zip(wanted, largest, strict=True)):
         raise DataLossError(f"cannot pad elements of sizes up to {largest} to the smaller shape {wanted}")
-    result = np.empty((len(parts), *map(max, wanted, largest)), parts[0].dtype)
-    result[...] = filler
-    for row, part in enumerate(parts):
-        corner: tuple[Any, ...] = (row, *map(slice, part.shape), ...)
-        result[corner] = part
-    return result
+    return padded_stack(parts, list(map(max, wanted, largest)), filler)
 
 
 @dataset_op("PaddedBatchDatasetV2", f"{_PADDED_BATCH}, drop_remainder: bool", "output_shapes metadata parallel_copy")

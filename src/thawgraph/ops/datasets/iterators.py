@@ -28,10 +28,10 @@ class Iterator:
     def __init__(self, name: str, types: Sequence[DType], factory: Callable[[], Dataset] | None = None) -> None:
         self.name, self.types, self._factory = name, tuple(types), factory
         self._items: Items | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a pipeline that asks its own iterator then fails, and does not wait for ever
 
     def start(self, dataset: Dataset) -> None:
-        self._items = _lasting(opened(dataset))
+        self._items = opened(dataset)
 
     def cancel(self) -> None:
         """Let go of the pipeline, which closes its files and ends its threads."""
@@ -46,16 +46,15 @@ class Iterator:
                     f"the iterator {self.name!r} has not been initialized. Run its initializer, or feed this node's"
                     " outputs"
                 )
-            item = next(items, None)
+            try:
+                item = next(items, None)
+            except BaseException as error:
+                # The pipeline is broken, which later calls must not take for the end of the data.
+                interrupted = FailedPreconditionError(f"the iterator {self.name!r} was interrupted; initialise it anew")
+                if self._items is items:
+                    self._items = itertools.repeat(error if isinstance(error, Exception) else interrupted)
+                raise
         return None if item is None else _raising(item)
-
-
-def _lasting(items: Items) -> Items:
-    """Repeat an error that broke the pipeline, so that the end of the data is never reported in its place."""
-    try:
-        yield from items
-    except Exception as error:
-        yield from itertools.repeat(error)
 
 
 def _raising(item: Item) -> Element:

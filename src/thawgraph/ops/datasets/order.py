@@ -9,6 +9,7 @@ from thawgraph import streams
 from thawgraph.dtypes import Array
 from thawgraph.errors import AccessDeniedError, InvalidArgumentError, UnsupportedError
 from thawgraph.ir.registry import op
+from thawgraph.limits import paced
 from thawgraph.ops.datasets.common import (
     AUTOTUNE,
     SOURCE,
@@ -21,7 +22,7 @@ from thawgraph.ops.datasets.common import (
     opened,
     scalar,
 )
-from thawgraph.ops.state.queues_storage import random_words
+from thawgraph.ops.random.streams import random_words
 from thawgraph.shapes import SCALAR
 
 _SHUFFLE = f"{SOURCE}, buffer_size: int64, seed: int64, seed2: int64"
@@ -33,7 +34,7 @@ def repeat(source: Dataset, count: Array) -> Dataset:
     times = scalar(count, "count")
 
     def items() -> Items:
-        for _ in itertools.count() if times < 0 else range(times):
+        for _ in paced(itertools.count() if times < 0 else range(times)):
             epoch = opened(source)
             if (first := next(epoch, None)) is not None:
                 yield first

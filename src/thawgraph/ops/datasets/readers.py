@@ -11,11 +11,12 @@ import numpy as np
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
-from thawgraph.formats.records import RECORD_OVERHEAD, open_data, read_fixed_length, read_lines, read_records
+from thawgraph.formats.records import RECORD_OVERHEAD, read_fixed_length, read_lines, read_records
 from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
 from thawgraph.ops.datasets.common import at_least
+from thawgraph.ops.files.reading import read_whole
 from thawgraph.ops.state.queues_storage import Queue
 from thawgraph.shapes import SCALAR, Shape
 
@@ -120,8 +121,7 @@ def fixed_length_reader(
 @op("WholeFileReader WholeFileReaderV2", _READER, state="handle")
 def whole_file_reader(*, ctx: Context, container: str = "", shared_name: str = "") -> Reader:
     def read(name: bytes) -> _Records:
-        with open_data(ctx.readable(name)) as file:
-            return iter([(name, file.read())])
+        return iter([(name, read_whole(ctx.readable(name)))])
 
     return ctx.shared("reader", container, shared_name, lambda: Reader(read, one_record_each=True))
 

@@ -15,6 +15,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.calculus import (
     Extent,
     as_number,
@@ -50,8 +51,7 @@ def _box_count(boxes: Facts, box_ind: Facts) -> Dim:
 
 
 def _check_boxes(boxes: Array, box_ind: Array, batch: int) -> None:
-    if ((box_ind < 0) | (box_ind >= batch)).any():
-        raise InvalidArgumentError(f"box_ind must lie in [0, {batch}), but spans {box_ind.min()} to {box_ind.max()}")
+    check_indices(box_ind, batch, "box_ind")
     if not np.isfinite(boxes).all():
         raise InvalidArgumentError("the boxes must be finite")
 

@@ -73,7 +73,7 @@ def _decode(
         if found == "GIF":
             return gif.read_gif(data, first_only)
         return {"PNG": png.read_png, "BMP": _read_bmp, "WebP": _read_webp}[found](data, channels)
-    except (struct.error, IndexError, OSError, SyntaxError) as error:
+    except (struct.error, EOFError, IndexError, OSError, SyntaxError) as error:
         raise InvalidArgumentError(f"the {found} file is damaged or cut short: {error}") from error
 
 

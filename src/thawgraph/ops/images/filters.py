@@ -16,6 +16,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.ops.calculus import as_type, size_along, vector_of
 from thawgraph.ops.images import sampling
 from thawgraph.ops.images.emitting import FEW_CHANNELS, take_pixels
@@ -190,7 +191,9 @@ def _filter_taps(
         centres = (np.arange(new, dtype=np.float32)[:, None] + 0.5) * step - step * shift
         first = np.ceil(centres - radius * stretch - 0.5).clip(0, old - 1)
         last = np.floor(centres + radius * stretch - 0.5).clip(0, old - 1)
-        pixels = first + np.arange(int((last - first).max(initial=0)) + 1, dtype=np.float32)
+        count = int((last - first).max(initial=0)) + 1
+        reserve(8 * new * count, f"the weights of a filter {count:,} pixels wide")
+        pixels = first + np.arange(count, dtype=np.float32)
         used = (pixels <= last) & (centres >= 0) & (centres <= old)
         weights = _normalized(np.where(used, weigh(np.abs((pixels + 0.5 - centres) * (1 / stretch))), 0))
         tables.append((np.minimum(pixels, last).astype(np.intp), weights.astype(np.float32)))

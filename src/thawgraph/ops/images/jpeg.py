@@ -14,6 +14,7 @@ import numpy as np
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.extras import import_extra
+from thawgraph.limits import reserve
 from thawgraph.ops.images.pixels import decompress
 
 _END_OF_IMAGE = b"\xff\xd9"
@@ -41,6 +42,8 @@ def read_jpeg(contents: bytes, channels: int, options: Options) -> Array:
     if ratio not in (1, 2, 4, 8):
         raise InvalidArgumentError(f"ratio must be 1, 2, 4 or 8, but is {ratio}")
     image = open_jpeg(contents)
+    if image.info.get("progressive"):  # libjpeg keeps two bytes for each sample of the full size, whatever the ratio
+        reserve(2 * image.width * image.height * image.layers, "the scans of a progressive JPEG image")
     is_fast = not (accurate and smooth)
     is_ycbcr = image.mode == "RGB" and image.info.get("adobe_transform") != 0
     across, down = _chroma_steps(image, ratio) if is_ycbcr and channels != 1 and smooth and is_fast else (1, 1)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from thawgraph.dtypes import Array
+from thawgraph.limits import keep_within, paced
 
 # From two vectors of box indices, later and earlier choices, to a matrix with a row for each of the first.
 Similarity: TypeAlias = Callable[[Array, Array], Array]
@@ -72,7 +73,7 @@ def select(
         found = similarity(a, b) > threshold
         return found if group_size is None else found & (a[:, None] // group_size == b // group_size)
 
-    for block in _ranked_blocks(scores, score_threshold):
+    for block in paced(_ranked_blocks(scores, score_threshold)):
         if len(chosen):
             block = block[~clashes(block, chosen).any(axis=1)]
         rows = np.packbits(clashes(block, block), axis=1, bitorder="little")
@@ -118,6 +119,7 @@ def _decay(
     chosen: list[int] = []
     chosen_scores = []
     while rest.size and len(chosen) < limit:
+        keep_within()
         best = np.minimum(current, scores[rest]).argmax()  # decay raises a negative score, but not its rank
         chosen.append(rest[best])
         chosen_scores.append(current[best])

@@ -108,9 +108,8 @@ def _(*inputs: Facts, pad_to_max_output_size: bool) -> tuple[Shape, Shape]:
 @padded.lower
 def _(e: Emitter, *inputs: Symbol, pad_to_max_output_size: bool) -> tuple[Symbol, Symbol]:
     chosen = _emit_selection(e, *inputs)
-    return _emit_padding(e, chosen, inputs[2]) if pad_to_max_output_size else chosen, e.cast(
-        e.Size(chosen), dtypes.int32
-    )
+    indices = _emit_padding(e, chosen, inputs[2]) if pad_to_max_output_size else chosen
+    return indices, e.cast(e.Size(chosen), dtypes.int32)
 
 
 @op(

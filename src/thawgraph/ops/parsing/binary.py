@@ -12,11 +12,11 @@ from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError, UnsupportedError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
-from thawgraph.ops.strings.common import items, map_strings, quote, same_shape
+from thawgraph.ops.strings.common import items, map_strings, quote, same_shape, tallied
 from thawgraph.shapes import UNKNOWN, Shape, exact_div, known
 
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
-_INFLATED_AT_ONCE = 1 << 22
+_FED_AT_ONCE = 1 << 13  # bytes, which inflate to 8 MiB at most
 
 
 def _reinterpret(texts: list[bytes], shape: tuple[int, ...], size: int, dtype: DType, little_endian: bool) -> Array:
@@ -58,7 +58,8 @@ def _(x: Facts, fixed_length: Facts, *, out_type: DType) -> Shape:
 def decode_compressed(x: Array, *, compression_type: Literal["", "ZLIB", "GZIP", "ZSTD"] = "") -> Array:
     if compression_type == "ZSTD":
         raise UnsupportedError("ZSTD streams are not supported; decompress them before feeding")
-    return map_strings(lambda data: _inflate(data, compression_type), x) if compression_type else x
+    inflate = tallied(lambda data: _inflate(data, compression_type), "the inflated strings")
+    return map_strings(inflate, x) if compression_type else x
 
 
 decode_compressed.shape(same_shape)
@@ -66,16 +67,17 @@ decode_compressed.shape(same_shape)
 
 def _inflate(data: bytes, kind: str) -> bytes:
     """Join the members of a gzip file. Of a stream that is cut off, take what is there."""
-    parts, rest, size = [], data, 0
-    while rest:
-        stream = zlib.decompressobj(_WINDOW_BITS[kind])
-        try:
-            while not stream.eof and (piece := stream.decompress(rest, _INFLATED_AT_ONCE)):
-                parts.append(piece)
-                size, rest = size + len(piece), stream.unconsumed_tail
-                limits.keep_within()
-                limits.reserve(size, "the inflated string")
-        except zlib.error as error:
-            raise InvalidArgumentError(f"{quote(data)} is not a valid {kind} stream: {error}") from None
-        rest = stream.unused_data if kind == "GZIP" else b""
+    parts, size, stream = [], 0, zlib.decompressobj(_WINDOW_BITS[kind])
+    # zlib copies all that follows a member's end, so it is fed little at a time. That also bounds each piece.
+    for start in limits.paced(range(0, len(data), _FED_AT_ONCE)):
+        rest = data[start : start + _FED_AT_ONCE]
+        while rest and (kind == "GZIP" or not stream.eof):
+            if stream.eof:
+                stream = zlib.decompressobj(_WINDOW_BITS[kind])
+            try:
+                parts.append(stream.decompress(rest))
+            except zlib.error as error:
+                raise InvalidArgumentError(f"{quote(data)} is not a valid {kind} stream: {error}") from None
+            size, rest = size + len(parts[-1]), stream.unused_data
+        limits.reserve(size, "the inflated string")
     return b"".join(parts)

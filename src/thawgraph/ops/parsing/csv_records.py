@@ -11,6 +11,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import paced
 from thawgraph.ops.strings.common import items, quote, string_vector
 from thawgraph.ops.strings.numbers import parse_numbers
 from thawgraph.shapes import Shape
@@ -31,7 +32,7 @@ def decode_csv(
     if min(select_cols, default=0) < 0 or list(select_cols) != sorted(set(select_cols)):
         raise InvalidArgumentError(f"select_cols must rise from 0 or more, but is {list(select_cols)}")
     limit = select_cols[-1] + 1 if select_cols else None
-    rows = [_split(record, field_delim, use_quote_delim, limit) for record in items(records)]
+    rows = [_split(record, field_delim, use_quote_delim, limit) for record in paced(items(records))]
     if select_cols:
         rows = [[row[index] for index in select_cols if index < len(row)] for row in rows]
     for number, row in enumerate(rows):
@@ -56,7 +57,7 @@ def _split(record: bytes, delimiter: bytes, use_quotes: bool, limit: int | None)
     if not (b'"' in record or b"\n" in record or b"\r" in record):
         return record.split(delimiter) if record else []
     end = re.escape(delimiter)
-    quoted, barred = (rb'"((?:[^"]|"")*)"', b'"') if use_quotes else (rb"(?!)()", b"")
+    quoted, barred = (rb'"([^"]*(?:""[^"]*)*)"', b'"') if use_quotes else (rb"(?!)()", b"")
     field = re.compile(rb"[\r\n]*(?:\Z|(?:%s|([^%s%s\r\n]*))(?:%s|\Z))" % (quoted, end, barred, end))
     fields: list[bytes] = []
     position = 0

@@ -11,8 +11,10 @@ import numpy as np
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
+from thawgraph.limits import reserve
 from thawgraph.ops.numerics import splits_of
-from thawgraph.ops.strings.common import items, quote, sparse_layout
+from thawgraph.ops.sparse.coordinates import sparse_layout
+from thawgraph.ops.strings.common import items, quote
 from thawgraph.proto import DecodeError, parse
 from thawgraph.shapes import UNKNOWN, Shape
 
@@ -111,7 +113,8 @@ def to_padded(column: Column, step_shape: tuple[int, ...], padding: Array) -> Ar
         raise InvalidArgumentError(
             f"feature {column.key!r} needs a multiple of {step} values, but record {uneven[0]} has {counts[uneven[0]]}"
         )
-    longest = counts.max(initial=0)
+    longest = int(counts.max(initial=0))
+    reserve(len(counts) * longest * padding.itemsize, f"the padded feature {column.key!r}")
     rows = np.broadcast_to(padding, (len(counts), longest)).copy()
     rows[np.arange(longest) < counts[:, None]] = column.values
     return rows.reshape(len(counts), longest // step, *step_shape)

@@ -13,6 +13,8 @@ from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import zeros
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.parsing.examples import (
     Records,
@@ -27,7 +29,8 @@ from thawgraph.ops.parsing.examples import (
     sparse_shapes,
 )
 from thawgraph.ops.parsing.features import Column, find_column, key_text, parse_records, read_column
-from thawgraph.ops.strings.common import items, lengths_of, sparse_layout
+from thawgraph.ops.sparse.coordinates import sparse_layout
+from thawgraph.ops.strings.common import items, lengths_of
 from thawgraph.shapes import SCALAR, UNKNOWN, Shape
 
 _CONTEXT_OUTPUTS = (
@@ -103,8 +106,9 @@ class _Batch:
         column, steps = self._steps(key, dtype)
         if (wrong := column.counts[column.counts != math.prod(sizes)]).size:
             raise InvalidArgumentError(f"feature list {name!r} needs {math.prod(sizes)} values a step, not {wrong[0]}")
-        longest = steps.max(initial=0)
-        padded = np.full((len(steps), longest, *sizes), b"" if column.values.dtype == object else 0, dtype.numpy)
+        longest = int(steps.max(initial=0))
+        reserve(len(steps) * longest * math.prod(sizes) * dtype.numpy.itemsize, f"the padded feature list {name!r}")
+        padded = zeros((len(steps), longest, *sizes), dtype.numpy)
         padded[np.arange(longest) < steps[:, None]] = column.values.reshape(steps.sum(), *sizes)
         return (padded, steps) if self.is_batch else (padded[0], steps[0])
 

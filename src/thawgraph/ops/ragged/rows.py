@@ -16,10 +16,10 @@ from thawgraph.ir.gradients import Slices
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
 from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.calculus import reshape_like, row_numbers, shape_of, sizes_between, sum_into_rows, unbroadcast
 from thawgraph.ops.numerics import splits_of, take
 from thawgraph.ops.sparse.coordinates import (
-    check_range,
     concatenated_ranges,
     row_ids_of,
     row_lengths,
@@ -49,13 +49,20 @@ def check_ragged(nested_splits: list[Facts], values: Facts) -> None:
     values.shape.with_min_rank(1)
 
 
+def _integer_counts(starts: Array, limits: Array, deltas: Array) -> Array:
+    """Count the numbers in each range. Two int64 numbers may be further apart than int64 can say."""
+    low, high = np.where(deltas > 0, (starts, limits), (limits, starts))
+    distances, steps = high.astype(np.uint64) - low.astype(np.uint64), np.abs(deltas.astype(np.int64)).view(np.uint64)
+    return np.where(low < high, (distances - 1) // steps + 1, 0)
+
+
 @op("RaggedRange", "starts: T, limits: T, deltas: T -> rt_nested_splits: Tsplits, rt_dense_values: T")
 def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType = dtypes.int64) -> tuple[Array, Array]:
     starts, limits, deltas = np.broadcast_arrays(*np.atleast_1d(starts, limits, deltas))
     if not deltas.all():
         raise InvalidArgumentError("a range cannot have a step of zero")
     is_integer = starts.dtype.kind == "i"
-    counts = -((starts.astype(np.int64) - limits) // deltas) if is_integer else np.ceil((limits - starts) / deltas)
+    counts = _integer_counts(starts, limits, deltas) if is_integer else np.ceil((limits - starts) / deltas)
     counts = np.maximum(counts.astype(np.float64), 0)
     if not counts.sum() < np.iinfo(Tsplits.numpy).max:
         raise InvalidArgumentError(
@@ -96,12 +103,13 @@ def ragged_gather(nested_splits: list[Array], values: Array, indices: Array) -> 
     for splits in nested_splits:
         if not len(splits) or splits[0] < 0 or (splits[1:] < splits[:-1]).any():
             raise InvalidArgumentError(f"the row splits must rise from 0 or more, but are {splits}")
-        check_range(chosen, len(splits) - 1, "row")
+        check_indices(chosen, len(splits) - 1, "row")
         lengths = splits[1:][chosen] - splits[chosen]
         new_splits.append(splits_of(lengths))
         chosen = concatenated_ranges(splits[chosen], lengths)
     if nested_splits[-1][-1] > len(values):
         raise InvalidArgumentError(f"the row splits end at {nested_splits[-1][-1]}, but there are {len(values)} values")
+    reserve(len(chosen) * values[:1].nbytes)
     return new_splits if indices.ndim else new_splits[1:], take(values, chosen)
 
 
@@ -152,7 +160,8 @@ def _rows_and_columns(partition: Array, kind: str) -> tuple[Array, Array]:
     """Return the row of each element of one ragged level, and its position within that row."""
     if kind == "ROW_SPLITS":
         lengths = row_lengths(partition, partition[-1]) if len(partition) else partition
-        return row_ids_of(lengths), concatenated_ranges(0, lengths)
+        columns = concatenated_ranges(0, lengths)  # first, as it refuses splits that claim too many
+        return row_ids_of(lengths), columns
     return partition, concatenated_ranges(0, np.diff(run_starts(partition), append=len(partition)))
 
 
@@ -172,16 +181,17 @@ def ragged_to_dense(
         )
     dims = [height if wanted[0] < 0 else wanted[0]]
     # Each element's offset among the result's elements of the same depth; negative where it is cut off.
+    reserve(8 * height, f"the offsets of {height:,} rows")
     offsets = np.arange(height)
     offsets[dims[0] :] = -1
     for (partition, kind), width in zip(levels, wanted[1:], strict=False):
         rows, columns = _rows_and_columns(partition, kind)
-        check_range(rows, len(offsets), "row")
+        check_indices(rows, len(offsets), "row")
         dims.append(int(columns.max(initial=-1)) + 1 if width < 0 else width)
         offsets = np.where(columns < dims[-1], offsets[rows] * dims[-1] + columns, -1)
     if len(offsets) > len(values):
         raise InvalidArgumentError(f"the rows hold {len(offsets)} elements, but there are {len(values)} values")
-    reserve(math.prod(map(int, (*dims, *values.shape[1:]))) * values.itemsize)
+    reserve(math.prod((*dims, *values.shape[1:])) * values.itemsize)
     dense = np.full((math.prod(dims), *values.shape[1:]), default, values.dtype)
     kept = offsets >= 0 if offsets.min(initial=0) < 0 else slice(None)
     dense[offsets[kept]] = values[: len(offsets)][kept]

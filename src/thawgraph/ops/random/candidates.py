@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from thawgraph import dtypes
+from thawgraph import dtypes, limits
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.random import distributions
 from thawgraph.ops.random.streams import Stream, reserve
 from thawgraph.shapes import UNKNOWN, Shape
@@ -21,15 +22,11 @@ PORTS = (
     "true_classes: int64 -> sampled_candidates: int64, true_expected_count: float32, sampled_expected_count: float32"
 )
 _BLOCKS_PER_CANDIDATE = 512
+_BYTES_PER_DRAW = 32  # with the scratch space for sorting it
 
 
 def sampler_shapes(true_classes: Facts, *, num_true: int, num_sampled: int) -> tuple[Shape, Shape, Shape]:
     return Shape([num_sampled]), true_classes.shape.merge([UNKNOWN, num_true]), Shape([num_sampled])
-
-
-def _check_classes(true_classes: Array, range_max: int) -> None:
-    if (bad := true_classes[(true_classes < 0) | (true_classes >= range_max)]).size:
-        raise InvalidArgumentError(f"the true classes must lie in [0, {range_max}), but one is {bad[0]}")
 
 
 def _first_distinct(draw: Callable[[int], Array], count: int) -> tuple[Array, int]:
@@ -37,6 +34,8 @@ def _first_distinct(draw: Callable[[int], Array], count: int) -> tuple[Array, in
     tries = 2 * count
     while len(firsts := np.unique(drawn := draw(tries), return_index=True)[1]) < count:
         tries *= 4
+        limits.keep_within()
+        limits.reserve(_BYTES_PER_DRAW * tries, f"the draws for {count:,} unique candidates")
     firsts = np.sort(firsts)[:count]
     return drawn[firsts], int(firsts[-1]) + 1
 
@@ -52,9 +51,11 @@ def sample_candidates(
     seed: int,
     seed2: int,
 ) -> tuple[Array, Array, Array]:
+    if min(num_sampled, range_max) < 1:
+        raise InvalidArgumentError(f"num_sampled and range_max must be positive, but are {num_sampled} and {range_max}")
     if unique and num_sampled > range_max:
         raise InvalidArgumentError(f"{range_max} classes cannot give {num_sampled} unique candidates")
-    _check_classes(true_classes, range_max)
+    check_indices(true_classes, range_max, "true class")
     stream = reserve(ctx, seed, seed2, num_sampled * _BLOCKS_PER_CANDIDATE)
     if unique:
         candidates, tries = _first_distinct(lambda count: draw(stream, count, range_max), num_sampled)
@@ -107,7 +108,7 @@ _declare_sampler(
 
 @op("AllCandidateSampler", PORTS, ignored="unique seed seed2")
 def all_candidates(true_classes: Array, *, num_true: int, num_sampled: int) -> tuple[Array, Array, Array]:
-    _check_classes(true_classes, num_sampled)
+    check_indices(true_classes, num_sampled, "true class")
     return np.arange(num_sampled), np.ones(true_classes.shape), np.ones(num_sampled)
 
 

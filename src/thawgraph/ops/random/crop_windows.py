@@ -14,6 +14,7 @@ from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
 from thawgraph.ir.registry import composite, op
+from thawgraph.limits import paced
 from thawgraph.ops.random.distributions import to_uniform
 from thawgraph.ops.random.streams import Philox, Stream, reserve
 from thawgraph.shapes import Shape, differ
@@ -80,8 +81,8 @@ def _sample(
         raise InvalidArgumentError("there are no boxes, and use_image_if_no_bounding_boxes is not set")
     scale, image = np.array([height, width] * 2, np.float32), np.array([0, 0, height, width])
     objects = (boxes.reshape(-1, 4) * scale).astype(np.int64) if boxes.size else image[None]
-    words = _words(stream, attempts)
-    drawn = (_draw_window(words, height, width, ratios, areas) for _ in range(attempts if areas[0] <= areas[1] else 0))
+    words, tries = _words(stream, attempts), range(attempts if areas[0] <= areas[1] else 0)
+    drawn = (_draw_window(words, height, width, ratios, areas) for _ in paced(tries))
     window = next((w for w in drawn if w is not None and _shows_an_object(w, objects, share)), image)
     return np.r_[window[:2], 0], np.r_[window[2:] - window[:2], -1], window.astype(np.float32)[None, None] / scale
 

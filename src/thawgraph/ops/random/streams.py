@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +22,7 @@ _MULTIPLIERS = np.array([[0xD2511F53], [0xCD9E8D57]], np.uint64)
 _KEY_STEPS = np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
 _ROUNDS = np.arange(10, dtype=np.uint64)[:, None, None]
 _CHUNK = 8192  # blocks at a time, so that all rounds stay in the cache
+_BLOCKS_AHEAD = 64  # drawn at a time for those who take word by word
 _SEED_MIXING_KEY = 0x02461E29_3EC8F720
 
 
@@ -88,6 +91,13 @@ class Entropy:
 
 
 Stream: TypeAlias = Philox | Entropy
+
+
+def random_words(seed: int, seed2: int) -> Iterator[int]:
+    """Yield the 32-bit words of an op's stream. With no seed they differ every time."""
+    stream = Philox.from_seeds(seed, seed2) if seed or seed2 else Entropy()
+    for first in itertools.count(0, _BLOCKS_AHEAD):
+        yield from stream.at(np.arange(first, first + _BLOCKS_AHEAD)).ravel().tolist()
 
 
 class _Position:

@@ -13,6 +13,7 @@ import numpy as np
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
+from thawgraph.limits import paced
 from thawgraph.ops.random.distributions import to_normal, to_uniform
 from thawgraph.ops.random.streams import Stream
 
@@ -70,7 +71,7 @@ def _sample_batches(stream: Stream, offset: int, parameters: Array, batches: int
 def between_bounds(stream: Stream, parameters: Array, repeats: int, size: int) -> Array:
     """Return `repeats` rows of `size` numbers for each row of mean, deviation, lower bound and upper bound."""
     parts, offset = [], 0
-    for row in parameters:
+    for row in paced(parameters):
         part, offset = _sample_batches(stream, offset, row, repeats, size)
         parts.append(part)
     return np.concatenate(parts)

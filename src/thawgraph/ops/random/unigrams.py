@@ -11,6 +11,8 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.context import Context
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
+from thawgraph.ops.files.reading import read_whole
 from thawgraph.ops.random import distributions
 from thawgraph.ops.random.candidates import PORTS, sample_candidates, sampler_shapes
 from thawgraph.ops.random.streams import Stream
@@ -63,7 +65,10 @@ def fixed_unigram(
     def load() -> _FixedCounts:
         if bool(vocab_file) == bool(unigrams):
             raise InvalidArgumentError("exactly one of vocab_file and unigrams must be given")
-        lines = ctx.readable(vocab_file).read_bytes().splitlines() if vocab_file else ()
+        if not 0 <= shard < num_shards:
+            raise InvalidArgumentError(f"shard must lie in [0, {num_shards}), but is {shard}")
+        reserve(4 * num_reserved_ids, "the weights of the reserved ids")
+        lines = read_whole(ctx.readable(vocab_file), "the vocabulary").splitlines() if vocab_file else ()
         counts = np.array(unigrams or [float(line.rpartition(b",")[2]) for line in lines if line], np.float32)
         reserved = np.zeros(num_reserved_ids, np.float32)[shard::num_shards]
         # TensorFlow numbers the counted words from the number of reserved ones that this shard holds.
@@ -80,6 +85,7 @@ def fixed_unigram(
 
 class _LearnedCounts:
     def __init__(self, range_max: int) -> None:
+        reserve(8 * range_max, "the counts of the classes")
         self.lock = threading.Lock()
         self.counts = np.ones(range_max, np.int64)
 

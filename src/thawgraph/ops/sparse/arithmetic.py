@@ -13,12 +13,12 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
 from thawgraph.ir.registry import op
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.arrays.emitting import scatter_at
 from thawgraph.ops.calculus import reshape_like
 from thawgraph.ops.sparse import arithmetic_gradients as gradients
 from thawgraph.ops.sparse.coordinates import (
     check_bounds,
-    check_range,
     checked_ravel,
     count_and_rank,
     row_major_order,
@@ -147,8 +147,8 @@ def sparse_tensor_dense_matmul(
         rows, columns, height, depth, values = columns, rows, depth, height, values.conj()
     b = np.ascontiguousarray(b.T.conj()) if adjoint_b else b
     merge_dims(depth, len(b), "inner sizes")
-    check_range(rows, height, "row")
-    check_range(columns, depth, "column")
+    check_indices(rows, height, "row")
+    check_indices(columns, depth, "column")
     return sum_unsorted_rows(b, columns, rows, height, values)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
+from thawgraph.limits import reserve
 from thawgraph.ops.numerics import splits_of
 from thawgraph.shapes import Dim, merge_dims
 
@@ -32,11 +33,6 @@ def sizes(shape: Array) -> list[int]:
     if any(size < 0 for size in result):
         raise InvalidArgumentError(f"the shape {result} has a negative size")
     return result
-
-
-def check_range(ids: Array, limit: int, what: str) -> None:
-    if ids.size and (ids.min() < 0 or ids.max() >= limit):
-        raise InvalidArgumentError(f"{what} {ids[(ids < 0) | (ids >= limit)][0]} is not in [0, {limit})")
 
 
 def check_bounds(indices: Array, shape: Sequence[int]) -> None:
@@ -108,7 +104,17 @@ def row_ids_of(lengths: Array) -> Array:
 def concatenated_ranges(starts: Array | int, lengths: Array) -> Array:
     """Return `range(start, start + length)` for each row, end to end."""
     splits = splits_of(lengths)
+    reserve(8 * int(splits[-1]), "the positions in these rows")
     return np.arange(splits[-1]) + np.repeat(starts - splits[:-1], lengths)
+
+
+def sparse_layout(lengths: Array) -> tuple[Array, Array]:
+    """Return the indices and the shape of a sparse matrix whose rows are filled from the left."""
+    rows = np.arange(len(lengths)).repeat(lengths)
+    indices = np.empty((len(rows), 2), np.int64)
+    indices[:, 0] = rows
+    indices[:, 1] = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
+    return indices, np.array([len(lengths), lengths.max(initial=0)])
 
 
 def row_lengths(splits: Array, total: int) -> Array:

@@ -8,9 +8,9 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.sparse.coordinates import (
     check_bounds,
-    check_range,
     count_and_rank,
     row_ids_of,
     row_lengths,
@@ -55,7 +55,7 @@ def sparse_bincount(
 ) -> Array:
     if len(shape) == 1:
         return _dense_counts(np.zeros(len(values), np.int64), values, weights, 1, int(size), binary_output)[0]
-    check_range(indices[:, 0], shape[0], "row")
+    check_indices(indices[:, 0], shape[0], "row")
     return _dense_counts(indices[:, 0], values, weights, int(shape[0]), int(size), binary_output)
 
 

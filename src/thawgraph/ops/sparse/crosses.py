@@ -13,9 +13,11 @@ from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.ops.numerics import splits_of
-from thawgraph.ops.sparse.coordinates import concatenated_ranges, count_and_rank, row_ids_of, row_lengths
+from thawgraph.ops.sparse.coordinates import concatenated_ranges, count_and_rank, row_ids_of, row_lengths, sparse_layout
 from thawgraph.ops.sparse.structure import sparse_shapes
+from thawgraph.ops.strings.common import string_vector, tallied
 from thawgraph.ops.strings.farmhash import fingerprint64
 from thawgraph.ops.strings.hashing import siphash64
 from thawgraph.ops.strings.words import shift_mix
@@ -33,6 +35,7 @@ class _Column(NamedTuple):
 
 def _sparse_column(indices: Array, values: Array, shape: Array) -> _Column:
     rows, height = indices[:, 0], int(shape[0])
+    reserve(8 * height, f"the lengths of {height:,} rows")
     # TensorFlow reads the entries in one pass, which ends at the first that is out of order.
     in_order = np.logical_and.accumulate((np.diff(rows, prepend=0) >= 0) & (rows < height))
     return _Column(np.bincount(rows[in_order], minlength=height), values[in_order])
@@ -53,7 +56,10 @@ def _cross(columns: Sequence[_Column], encode: Callable[[Array], Array]) -> tupl
         raise InvalidArgumentError(f"a cross needs columns of one batch size, but got the sizes {heights}")
     if all((column.lengths == 1).all() for column in columns):
         return columns[0].lengths, [encode(column.values) for column in columns]
-    counts = np.prod([column.lengths for column in columns], axis=0)
+    all_lengths = np.array([column.lengths for column in columns])
+    total = min(np.nansum(all_lengths.prod(axis=0, dtype=float)), 2.0**63)  # as integers, the products may wrap around
+    reserve(8 * len(columns) * int(total), "the crossed features")
+    counts = all_lengths.prod(axis=0)
     rows, rest, parts = row_ids_of(counts), concatenated_ranges(0, counts), []
     for lengths, values in reversed(columns):  # the last column varies fastest
         rest, position = np.divmod(rest, lengths[rows])
@@ -71,7 +77,8 @@ def _as_hash(values: Array) -> Array:
 
 def _joined(columns: Sequence[_Column], separator: bytes) -> tuple[Array, Array]:
     counts, parts = _cross(columns, _as_text)
-    return counts, np.array(list(map(separator.join, zip(*(part.tolist() for part in parts), strict=True))), object)
+    combinations = zip(*(part.tolist() for part in parts), strict=True)
+    return counts, string_vector(map(tallied(separator.join, "the crossed strings"), combinations))
 
 
 def _chain(first: Array, second: Array) -> Array:
@@ -88,9 +95,9 @@ def _hashed(
     return counts, hashes % np.uint64(num_buckets if num_buckets > 0 else 2**63 - 1)
 
 
-def _as_sparse(counts: Array, values: Array) -> tuple[Array, Array, list[int]]:
-    indices = np.column_stack([row_ids_of(counts), concatenated_ranges(0, counts)])
-    return indices, values, [len(counts), counts.max(initial=0)]
+def _as_sparse(counts: Array, values: Array) -> tuple[Array, Array, Array]:
+    indices, shape = sparse_layout(counts)
+    return indices, values, shape
 
 
 def _check_output_type(dtype: DType, hashed_output: bool) -> None:
@@ -113,7 +120,7 @@ def _batch_size(indices: list[Facts], values: list[Facts], shapes: list[Facts], 
 )
 def sparse_cross(
     *inputs: list[Array], hashed_output: bool, num_buckets: int, hash_key: int, out_type: DType, internal_type: DType
-) -> tuple[Array, Array, list[int]]:
+) -> tuple[Array, Array, Array]:
     _check_output_type(out_type, hashed_output)
     columns = _columns(*inputs)
     if internal_type is dtypes.string and any(column.values.dtype != object for column in columns):
@@ -124,7 +131,7 @@ def sparse_cross(
 @op("SparseCrossV2", f"{_COLUMNS}, sep: string -> output_indices: int64, output_values: string, output_shape: int64")
 def sparse_cross_v2(
     indices: list[Array], values: list[Array], shapes: list[Array], dense: list[Array], separator: Array
-) -> tuple[Array, Array, list[int]]:
+) -> tuple[Array, Array, Array]:
     return _as_sparse(*_joined(_columns(indices, values, shapes, dense), separator.item()))
 
 
@@ -146,7 +153,7 @@ def sparse_cross_hashed(
     num_buckets: Array,
     strong_hash: Array,
     salt: Array,
-) -> tuple[Array, Array, list[int]]:
+) -> tuple[Array, Array, Array]:
     # The fast hash takes the integers of a dense column for hashes already, but not those of a sparse one.
     columns = _columns(indices, list(map(_low_bytes, values)), shapes, dense)
     if not strong_hash:

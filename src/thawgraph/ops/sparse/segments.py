@@ -14,9 +14,11 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.gradients import Gradient, Slices
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.calculus import shape_of, size_along
 from thawgraph.ops.numerics import splits_of, take
-from thawgraph.ops.sparse.coordinates import check_range, run_starts
+from thawgraph.ops.sparse.coordinates import run_starts
 from thawgraph.shapes import UNKNOWN, Dim, Shape
 
 _FEW_ELEMENTS = 2**14  # below this, one `reduceat` beats a loop over the lengths of the segments
@@ -79,8 +81,9 @@ def _declare(name: str, divisor: Callable[[Array], Array] | None) -> None:
     def counted(data: Array, indices: Array, segment_ids: Array, count: Array | int) -> Array:
         if (segment_ids[1:] < segment_ids[:-1]).any():
             raise InvalidArgumentError("the segment ids must be sorted")
-        check_range(segment_ids, int(count), "segment id")
-        check_range(indices, len(data), "index")
+        check_indices(segment_ids, int(count), "segment id")
+        check_indices(indices, len(data), "index")
+        reserve(int(count) * max(8, data[:1].nbytes))
         lengths = np.bincount(segment_ids, minlength=int(count))
         return divide(sum_rows(data, indices, lengths), lengths)
 
@@ -99,8 +102,8 @@ def _declare(name: str, divisor: Callable[[Array], Array] | None) -> None:
 
     @op(f"{name}Grad", f"grad: T, {ids}, output_dim0: int32 -> output: T", widen=True)
     def gradient(grad: Array, indices: Array, segment_ids: Array, height: Array | int) -> Array:
-        check_range(segment_ids, len(grad), "segment id")
-        check_range(indices, int(height), "index")
+        check_indices(segment_ids, len(grad), "segment id")
+        check_indices(indices, int(height), "index")
         shares = divide(grad, np.bincount(segment_ids, minlength=len(grad)))
         return sum_unsorted_rows(shares, segment_ids, indices, int(height))
 
@@ -115,7 +118,7 @@ def _declare(name: str, divisor: Callable[[Array], Array] | None) -> None:
         widen=True,
     )
     def compact_gradient(grad: Array, indices: Array, segment_ids: Array, height: Array) -> tuple[Array, Array]:
-        check_range(indices, int(height), "index")
+        check_indices(indices, int(height), "index")
         distinct, places = np.unique(indices, return_inverse=True)
         return gradient(grad, places, segment_ids, len(distinct)), distinct
 

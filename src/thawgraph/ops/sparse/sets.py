@@ -12,6 +12,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import paced
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.sparse.coordinates import (
     check_bounds,
@@ -150,7 +151,7 @@ def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Arra
     letters = np.append(b, np.zeros(1, b.dtype))[b_starts[pairs] + row - 1]
     # Insertions are a running minimum along this slope, which falls so far between pairs that none reaches the next.
     slope = row + pairs * (len(a) + len(b) + 1)
-    for step, working in enumerate(len(order) - np.bincount(a_lengths).cumsum()[:-1]):
+    for step, working in enumerate(paced(len(order) - np.bincount(a_lengths).cumsum()[:-1])):
         end = splits[working]
         differs = a[a_starts[:working] + step].repeat(widths[:working]) != letters[:end]
         row[1:end] = np.minimum(row[1:end] + 1, row[: end - 1] + differs[1:])

@@ -13,6 +13,7 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
 from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.calculus import (
     reshape_like,
     row_numbers,
@@ -26,7 +27,6 @@ from thawgraph.ops.calculus import (
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.sparse.coordinates import (
     check_order,
-    check_range,
     checked_ravel,
     count_and_rank,
     ravel,
@@ -53,7 +53,7 @@ def sparse_to_dense(
     offsets = checked_ravel(indices, dims)
     if validate_indices:
         check_order(indices, offsets)
-    reserve(math.prod(map(int, dims)) * values.itemsize)
+    reserve(math.prod(dims) * values.itemsize)
     dense = np.full(math.prod(dims), default, values.dtype)
     dense[offsets] = values
     return dense.reshape(dims)
@@ -130,8 +130,8 @@ def _(b: Builder, node: Node, _indices: None, dy: Value) -> Value:
 def fill_empty_rows(indices: Array, values: Array, height: int, default: Array) -> tuple[Array, Array, Array, Array]:
     """Sort the entries by row and give each empty row one. Also return those rows, and where each entry went."""
     rows = indices[:, 0]
-    check_range(rows, height, "row")
-    reserve(int(height) * indices.shape[1] * indices.itemsize)
+    check_indices(rows, height, "row")
+    reserve(height * indices.shape[1] * indices.itemsize)
     is_empty = np.bincount(rows, minlength=height) == 0
     places = np.arange(len(rows))
     if (rows[1:] < rows[:-1]).any():
@@ -174,7 +174,7 @@ def _(indices: Facts, values: Facts, shape: Facts, default: Facts) -> tuple[Shap
     widen=True,
 )
 def fill_empty_rows_grad(places: Array, grad: Array) -> tuple[Array, Array]:
-    check_range(places, len(grad), "index")
+    check_indices(places, len(grad), "index")
     return grad[places], np.delete(grad, places).sum()
 
 
@@ -238,7 +238,7 @@ def sparse_split(
     axis = normalize_axis(int(split_dim), len(dims))
     if not 1 <= num_split <= dims[axis]:
         raise InvalidArgumentError(f"axis {axis} of the shape {dims} cannot be split into {num_split} parts")
-    check_range(indices[:, axis], dims[axis], "coordinate")
+    check_indices(indices[:, axis], dims[axis], "coordinate")
     widths = dims[axis] // num_split + (np.arange(num_split) < dims[axis] % num_split)
     starts = splits_of(widths)
     parts = np.searchsorted(starts, indices[:, axis], side="right") - 1

@@ -1,17 +1,18 @@
-"""What TensorArrays and TensorLists share: joining and cutting their elements."""
+"""What TensorArrays, TensorLists, queues and datasets share: joining and cutting their elements."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.sizes import bytes_of
 from thawgraph.limits import reserve
+from thawgraph.ops.arrays import common as arrays
 from thawgraph.shapes import Shape
 
 _BYTES_PER_ELEMENT = 128  # what NumPy needs for an array, apart from its values
@@ -28,13 +29,13 @@ def zeros(dtype: DType, shape: Shape, why: str) -> Array:
     if not shape.is_static:
         raise InvalidArgumentError(f"{why}, and the element shape {shape} is not fully known")
     reserve(bytes_of(dtype, shape), f"an element of {dtype}{shape}")
-    return np.full(shape.static(), b"" if dtype is dtypes.string else 0, dtype.numpy)
+    return arrays.zeros(shape.static(), dtype.numpy)
 
 
 def zeros_like(item: Any) -> Any:
     """An item is an array, a nested list or optional, or None where it was never written."""
     if isinstance(item, np.ndarray):
-        return np.full_like(item, b"" if item.dtype == object else 0)
+        return arrays.zeros(item.shape, item.dtype)
     return None if item is None else item.zeros_like()
 
 
@@ -54,6 +55,16 @@ def stack(elements: Sequence[Array], dtype: DType, shape: Shape) -> Array:
         raise InvalidArgumentError(f"the elements have different shapes: {[list(s) for s in sorted(shapes)[:3]]}")
     reserve(len(elements) * getattr(elements[0], "nbytes", 0), f"a stack of {len(elements):,} elements")
     return np.stack(elements)
+
+
+def padded_stack(elements: Sequence[Array], sizes: Sequence[int], filler: Array) -> Array:
+    """Stack elements of one rank, each filled up to `sizes` with the scalar."""
+    reserve(len(elements) * math.prod(sizes) * filler.itemsize, f"a batch of {len(elements):,} padded elements")
+    batch = np.full((len(elements), *sizes), filler)
+    for row, element in enumerate(elements):
+        corner: tuple[Any, ...] = (row, *map(slice, element.shape), ...)
+        batch[corner] = element
+    return batch
 
 
 def concatenate(elements: Sequence[Array], dtype: DType, row_shape: Shape) -> tuple[Array, Array]:

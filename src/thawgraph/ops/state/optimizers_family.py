@@ -13,7 +13,8 @@ from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
 from thawgraph.ir.schema import keywords
-from thawgraph.ops.sparse.coordinates import batches_without_repeats, check_range
+from thawgraph.ops.arrays.common import check_indices
+from thawgraph.ops.sparse.coordinates import batches_without_repeats
 from thawgraph.shapes import Shape
 
 if TYPE_CHECKING:
@@ -145,7 +146,7 @@ def _check_state(state: dict[str, Array], grad: Array, indices: Array | None) ->
     if indices is not None:
         if not shape:
             raise InvalidArgumentError("a sparse update needs a variable of rank 1 or more")
-        check_range(indices, shape[0], "index")
+        check_indices(indices, shape[0], "index")
         shape = (len(indices), *shape[1:])
     if grad.shape != shape:
         raise InvalidArgumentError(f"the gradient must have shape {list(shape)}, but has {list(grad.shape)}")

@@ -12,6 +12,7 @@ from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.state.elements import every_index
 from thawgraph.ops.state.queues_storage import PriorityQueue, Queue, ShuffleQueue
 from thawgraph.shapes import ANY_SHAPE, SCALAR, UNKNOWN, Shape
 
@@ -123,7 +124,7 @@ def enqueue(handle: Queue, components: list[Array], *, Tcomponents: tuple[DType,
 def enqueue_many(handle: Queue, components: list[Array], *, Tcomponents: tuple[DType, ...]) -> None:
     queue = _checked(handle, Tcomponents)
     _check_shapes(queue, [batch.shape[1:] for batch in components])
-    queue.enqueue([tuple(batch[row, ...].copy() for batch in components) for row in range(len(components[0]))])
+    queue.enqueue([tuple(batch[row, ...].copy() for batch in components) for row in every_index(len(components[0]))])
 
 
 @enqueue_many.shape

@@ -6,22 +6,20 @@ import collections
 import contextlib
 import functools
 import heapq
-import itertools
 import threading
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-import numpy as np
-
 from thawgraph import limits
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import CancelledError, DeadlineExceededError, InvalidArgumentError, OutOfRangeError
-from thawgraph.shapes import UNKNOWN, Shape
+from thawgraph.ops.arrays.common import zero
+from thawgraph.ops.random.streams import random_words
+from thawgraph.ops.state.elements import padded_stack
+from thawgraph.shapes import Shape
 
 Element: TypeAlias = tuple[Array, ...]
-
-_RANDOM_BLOCKS = 64  # drawn at a time
 
 
 class Queue:
@@ -122,7 +120,7 @@ class Queue:
             while len(taken) < count:
                 try:
                     self._wait_for(functools.partial(self._can_go_on, count - len(taken)))
-                except DeadlineExceededError:
+                except (DeadlineExceededError, KeyboardInterrupt):
                     self._put_back(taken)
                     raise
                 left = len(taken) + len(self)
@@ -143,15 +141,11 @@ class Queue:
         batches = []
         for component, (dtype, shape) in enumerate(zip(self.types, self.shapes, strict=True)):
             parts = [element[component] for element in elements]
-            dims = [
-                max((part.shape[axis] for part in parts), default=0) if size is UNKNOWN else size
+            sizes = [
+                size if isinstance(size, int) else max((part.shape[axis] for part in parts), default=0)
                 for axis, size in enumerate(shape)
             ]
-            batch = np.full((len(parts), *Shape(dims).static()), b"" if dtype.kind == "string" else 0, dtype.numpy)
-            for row, part in enumerate(parts):
-                corner: tuple[int | slice, ...] = (row, *map(slice, part.shape))
-                batch[corner] = part[()]  # a scalar string must go in as bytes, not as an array
-            batches.append(batch)
+            batches.append(padded_stack(parts, sizes, zero(dtype.numpy)))
         return batches
 
     def _can_go_on(self, wanted: int) -> bool:
@@ -175,15 +169,6 @@ class Queue:
         element = self._elements[0]
         del self._elements[0]
         return element
-
-
-def random_words(seed: int, seed2: int) -> Iterator[int]:
-    """Yield the 32-bit words of an op's stream. With no seed they differ every time."""
-    from thawgraph.ops.random.streams import Entropy, Philox
-
-    stream = Philox.from_seeds(seed, seed2) if seed or seed2 else Entropy()
-    for first in itertools.count(0, _RANDOM_BLOCKS):
-        yield from stream.at(np.arange(first, first + _RANDOM_BLOCKS)).ravel().tolist()
 
 
 class ShuffleQueue(Queue):

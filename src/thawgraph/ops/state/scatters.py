@@ -12,11 +12,12 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError, OutOfRangeError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.arrays.gather import BadIndicesPolicy
 from thawgraph.ops.arrays.scatter import scatter_nd_into
 from thawgraph.ops.arrays.strided_slice import slice_index
 from thawgraph.ops.sparse.arithmetic import divide
-from thawgraph.ops.sparse.coordinates import batches_without_repeats, check_range
+from thawgraph.ops.sparse.coordinates import batches_without_repeats
 from thawgraph.shapes import SCALAR, Shape
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def _declare_scatter(name: str, combine: np.ufunc | None) -> None:
             row_shape = Shape(value.shape).with_min_rank(1)[1:].static()
             if updates.ndim and updates.shape != indices.shape + row_shape:
                 raise InvalidArgumentError(f"the updates must be a scalar or have shape {[*indices.shape, *row_shape]}")
-            check_range(indices, len(value), "index")
+            check_indices(indices, len(value), "index")
             rows = np.broadcast_to(updates, indices.shape + row_shape).reshape(indices.size, *row_shape)
             indices = indices.ravel()
             if combine is np.divide:  # which NumPy cannot round towards zero for integers

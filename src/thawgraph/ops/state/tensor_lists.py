@@ -50,6 +50,8 @@ class TensorList:
         """Return a new version. An element that is None was never written."""
         for item in changes.values():
             if isinstance(item, np.ndarray):
+                if item.dtype != self.dtype.numpy:
+                    raise InvalidArgumentError(f"the list holds {self.dtype}, not {item.dtype}")
                 self.shape.merge(item.shape)
         heir = TensorList(self.dtype, self.shape, size, limit=self.limit)
         heir._lock = self._lock

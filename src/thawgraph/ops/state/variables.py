@@ -18,6 +18,9 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.gradients import Gradient
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
+from thawgraph.ir.sizes import bytes_of
+from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import zeros
 from thawgraph.shapes import ANY_SHAPE, SCALAR, Shape
 
 _ASSIGNMENTS_TO_LOAD = 3  # an initialiser and a restore or two; more than that is training
@@ -97,8 +100,9 @@ def var_handle(*, ctx: Context, dtype: DType, shape: Shape, container: str = "",
 
 @op("TemporaryVariable", "-> ref: Ref(dtype)", state="fresh", ignored="var_name")
 def temporary_variable(*, ctx: Context, shape: Shape, dtype: DType) -> Variable:
+    reserve(bytes_of(dtype, shape), f"a variable of {dtype}{shape}")
     made = Variable(ctx.node_name, dtype)
-    made.assign(np.zeros(shape.static() if shape.is_static else (0,), dtype.numpy))
+    made.assign(zeros(shape.static() if shape.is_static else (0,), dtype.numpy))
     return made
 
 
@@ -206,6 +210,8 @@ def _declare_update(name: str, combine: Callable[[Array, Array], Array]) -> None
     def update(held: Variable, value: Array) -> Variable:
         with held.lock:
             current = held.read()
+            if current.dtype != value.dtype:
+                raise InvalidArgumentError(f"the variable {held.name!r} holds {held.dtype}, not {value.dtype}")
             if current.shape != value.shape:
                 raise InvalidArgumentError(
                     f"cannot update {held.name!r} of shape {list(current.shape)} by shape {list(value.shape)}"

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
-from thawgraph.limits import paced
+from thawgraph.limits import current, paced
+from thawgraph.ops.sparse.coordinates import row_lengths
 from thawgraph.shapes import Shape
 
 _STRINGS_BETWEEN_CHECKS = 64
@@ -33,6 +33,21 @@ def map_strings(function: Callable[[Any], Any], array: Array, dtype: Any = objec
     return np.fromiter(map(function, checked), dtype, array.size).reshape(array.shape)
 
 
+def tallied(function: Callable[..., bytes], what: str) -> Callable[..., bytes]:
+    """Return the function, but refusing once its results together are too large for one tensor."""
+    budget, total = current(), 0
+    largest = budget.tensor_bytes
+
+    def call(*arguments: Any) -> bytes:
+        nonlocal total
+        total += len(result := function(*arguments))
+        if total > largest:
+            budget.check_size(total, what)
+        return result
+
+    return call
+
+
 def lengths_of(rows: Sequence[Sized]) -> Array:
     return np.fromiter(map(len, rows), np.int64, len(rows))
 
@@ -41,25 +56,9 @@ def flatten(rows: Iterable[Iterable[Any]], dtype: Any = object) -> Array:
     return np.fromiter(itertools.chain.from_iterable(rows), dtype)
 
 
-def sparse_layout(lengths: Array) -> tuple[Array, Array]:
-    """Return the indices and the shape of a sparse matrix whose rows are filled from the left."""
-    rows = np.arange(len(lengths)).repeat(lengths)
-    indices = np.empty((len(rows), 2), np.int64)
-    indices[:, 0] = rows
-    indices[:, 1] = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
-    return indices, np.array([len(lengths), lengths.max(initial=0)])
-
-
-def checked_bounds(splits: Array, size: int) -> list[int]:
-    bounds = items(splits)
-    if not bounds or bounds[0] != 0 or bounds[-1] != size or bounds != sorted(bounds):
-        raise InvalidArgumentError(f"row splits must rise from 0 to {size}, but are {splits}")
-    return bounds
-
-
 def ragged_rows(values: Array, splits: Array) -> list[list[Any]]:
-    flat = items(values)
-    return [flat[start:stop] for start, stop in itertools.pairwise(checked_bounds(splits, len(flat)))]
+    row_lengths(splits.ravel(), len(flat := items(values)))
+    return [flat[start:stop] for start, stop in itertools.pairwise(items(splits))]
 
 
 def quote(text: bytes) -> str:

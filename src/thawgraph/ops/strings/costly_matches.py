@@ -18,23 +18,32 @@ _MAX_STEPS_WITH_DEADLINE = 10**8
 _MAX_STEPS = 10**10
 _CHILD = """
 import marshal, sys
-sys.path[:], name, settings, texts = marshal.load(sys.stdin.buffer)
-from thawgraph.ops.strings import regex
-marshal.dump(list(map(getattr(regex, name)(*settings), texts)), sys.stdout.buffer)
+sys.path[:], module, name, settings, texts, largest = marshal.load(sys.stdin.buffer)
+from importlib import import_module
+from thawgraph.limits import Budget, Limits
+with Budget(Limits(tensor_bytes=largest)):
+    marshal.dump(list(map(getattr(import_module(module), name)(*settings), texts)), sys.stdout.buffer)
 """
 
 
-def is_costly(pattern_size: int, texts: list[bytes]) -> bool:
+def map_matching(
+    make: Callable[..., Any], settings: tuple[Any, ...], pattern_size: int, texts: list[bytes]
+) -> list[Any]:
+    """Return what `make(*settings)` gives for each text. `make` is a function at the top of a module of ours."""
     steps = pattern_size * max(map(len, texts), default=0)
-    return steps > (_MAX_STEPS if limits.current().seconds_left() is None else _MAX_STEPS_WITH_DEADLINE)
+    if steps > (_MAX_STEPS if limits.current().seconds_left() is None else _MAX_STEPS_WITH_DEADLINE):
+        return _map_apart(make, settings, texts)
+    return list(map(make(*settings), limits.paced(texts)))
 
 
-def map_apart(make: Callable[..., Any], settings: tuple[Any, ...], texts: list[bytes]) -> list[Any]:
-    """Return what `make(*settings)` gives for each text. The deadline or Ctrl-C ends the process."""
+def _map_apart(make: Callable[..., Any], settings: tuple[Any, ...], texts: list[bytes]) -> list[Any]:
+    """The deadline or Ctrl-C ends the process."""
     import subprocess
 
     budget = limits.current()
-    job = marshal.dumps((list(map(str, sys.path)), make.__name__, settings, texts))
+    job = marshal.dumps(
+        (list(map(str, sys.path)), make.__module__, make.__name__, settings, texts, budget.tensor_bytes)
+    )
     try:
         done = subprocess.run(
             [sys.executable, "-c", _CHILD], input=job, capture_output=True, timeout=budget.seconds_left(), check=False

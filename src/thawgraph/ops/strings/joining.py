@@ -10,6 +10,9 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ir.sizes import text_bytes
+from thawgraph.limits import paced, reserve
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.strings.common import flatten, items, lengths_of, ragged_rows, string_vector
 from thawgraph.shapes import ANY_SHAPE, SCALAR, UNKNOWN, Shape, normalize_axis
@@ -57,8 +60,7 @@ def _(x: Facts, axes: Facts, *, keep_dims: bool) -> Shape:
 @op("UnsortedSegmentJoin", "inputs: string, segment_ids: Tindices, num_segments: Tnumsegments -> output: string")
 def unsorted_segment_join(x: Array, segment_ids: Array, num_segments: Array, *, separator: bytes = b"") -> Array:
     count, inner = int(num_segments), x.shape[segment_ids.ndim :]
-    if (bad := segment_ids[(segment_ids < 0) | (segment_ids >= count)]).size:
-        raise InvalidArgumentError(f"segment id {bad[0]} is not in [0, {count})")
+    check_indices(segment_ids, count, "segment id")
     width = math.prod(inner)
     places = segment_ids.astype(np.int64).reshape(-1, 1) * width + np.arange(width)
     groups: list[list[bytes]] = [[] for _ in range(count * width)]
@@ -91,15 +93,24 @@ def string_ngrams(
         raise InvalidArgumentError(f"n-gram widths must be positive, but are {list(ngram_widths)}")
     if not data.size:
         return data, np.zeros_like(splits)
+    rows = ragged_rows(data, splits)
+    longest = max(map(len, rows))
+    pad_counts = ((width, width - 1 if pad_width < 0 else min(pad_width, width - 1)) for width in ngram_widths)
+    fitting = [(width, count) for width, count in pad_counts if width <= longest + 2 * count]
+
+    # No token, and no padding, is written more often than an n-gram has places.
+    gap = len(separator) + 1
+    token_bytes, pad_bytes = text_bytes(data) + data.size * gap, len(rows) * (len(left_pad + right_pad) + 2 * gap)
+    passes = [*fitting, (1, max(pad_width, 0))] if preserve_short_sequences else fitting
+    reserve(sum(width * (token_bytes + count * pad_bytes) for width, count in passes), "the n-grams")
 
     def pad(row: list[bytes], count: int) -> list[bytes]:
         return [left_pad] * count + row + [right_pad] * count if count else row
 
     def ngrams_of(row: list[bytes]) -> list[bytes]:
         found: list[bytes] = []
-        for width in ngram_widths:
-            padded = pad(row, width - 1 if pad_width < 0 else min(pad_width, width - 1))
-            if width <= len(padded):
+        for width, count in paced(fitting):
+            if width <= len(padded := pad(row, count)):
                 found += map(separator.join, zip(*(padded[start:] for start in range(width)), strict=False))
         if preserve_short_sequences and row and not found:
             if pad_width < 0:
@@ -107,8 +118,8 @@ def string_ngrams(
             return [separator.join(pad(row, pad_width))]
         return found
 
-    rows = list(map(ngrams_of, ragged_rows(data, splits)))
-    return flatten(rows), splits_of(lengths_of(rows))
+    ngrams = list(map(ngrams_of, rows))
+    return flatten(ngrams), splits_of(lengths_of(ngrams))
 
 
 @string_ngrams.shape

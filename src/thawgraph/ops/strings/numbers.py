@@ -14,7 +14,8 @@ from thawgraph.ir.registry import op
 from thawgraph.limits import reserve
 from thawgraph.ops.strings.common import items, map_strings, quote, same_shape
 
-_HEX_FLOAT = re.compile(rb"\s*[+-]?0x([0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(p[+-]?\d+)?\s*", re.IGNORECASE)
+_HEX_FLOAT = re.compile(rb"\s*[+-]?0x([0-9a-f]+(\.[0-9a-f]*)?|\.[0-9a-f]+)(p[+-]?\d+)?\s*", re.IGNORECASE)
+_TAGGED_NAN = re.compile(rb"\s*[+-]?nan\(\w*\)\s*", re.IGNORECASE)
 
 
 @op("AsString", "input: T -> output: string", widen=True)
@@ -79,10 +80,19 @@ def _parse_decimals(texts: list[bytes], dtype: DType) -> Array:
     return np.array(numbers, dtype.numpy)
 
 
+def _from_hex(text: bytes) -> float:
+    try:
+        return float.fromhex(text.decode())
+    except OverflowError:
+        return -math.inf if text.lstrip().startswith(b"-") else math.inf
+
+
 def _parse_unusual(text: bytes, dtype: DType) -> Array:
     try:
         if dtype.is_floating and _HEX_FLOAT.fullmatch(text):
-            return np.array([float.fromhex(text.decode())]).astype(dtype.numpy)
+            return np.array([_from_hex(text)]).astype(dtype.numpy)
+        if dtype.is_floating and _TAGGED_NAN.fullmatch(text):
+            return _parse_decimals([text.partition(b"(")[0]], dtype)
         return _parse_decimals([text], dtype)
-    except (ValueError, OverflowError):
+    except ValueError:
         raise InvalidArgumentError(f"{quote(text)} is not a valid {dtype}") from None

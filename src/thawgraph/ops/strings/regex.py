@@ -14,10 +14,11 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
-from thawgraph.ops.strings.common import items, quote
-from thawgraph.ops.strings.costly_matches import is_costly, map_apart
+from thawgraph.ops.strings.common import items, quote, tallied
+from thawgraph.ops.strings.costly_matches import map_matching
 from thawgraph.shapes import Shape
 
+_MAX_TWINNED_BYTES = 1000  # Python tries the choices of a pattern in turn, where RE2 tries all at once
 _REWRITE_TOKEN = rb"\\([0-9\\])|(\\)|[^\\]+"
 
 # A pattern for exactly one character: a bracketed class, a named class, or a literal.
@@ -46,6 +47,8 @@ def ascii_twin(pattern: bytes) -> re.Pattern[bytes] | None:
     Each match of RE2 costs microseconds of Python, and such patterns, the usual ones in cleaning text, match often.
     They cannot backtrack. RE2 still decides which characters each class holds.
     """
+    if len(pattern) > _MAX_TWINNED_BYTES:
+        return None
     choice = rb"(%s)(\+?)" % _ONE_CHARACTER
     is_group = pattern.startswith(b"(") and pattern.endswith(b")")
     choices = pattern[1:-1] if is_group else pattern
@@ -110,7 +113,7 @@ def _replacer(pattern: bytes, rewrite: bytes, replace_global: bool) -> Callable[
             limits.reserve(sum(map(len, parts)) + len(text) - position, "the rewritten string")
         return b"".join([*parts, text[position:]]) if parts else text
 
-    return replace
+    return tallied(replace, "the rewritten strings")
 
 
 def _matcher(pattern: bytes) -> Callable[[bytes], bool]:
@@ -120,11 +123,7 @@ def _matcher(pattern: bytes) -> Callable[[bytes], bool]:
 
 def _apply(make: Callable[..., Callable[[bytes], Any]], settings: tuple[Any, ...], x: Array, dtype: type) -> Array:
     """The first of the settings is the pattern."""
-    texts = items(x)
-    if is_costly(compile_pattern(settings[0]).programsize, texts):
-        results = map_apart(make, settings, texts)
-    else:
-        results = list(map(make(*settings), limits.paced(texts)))
+    results = map_matching(make, settings, compile_pattern(settings[0]).programsize, items(x))
     return np.fromiter(results, dtype, x.size).reshape(x.shape)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,9 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
-from thawgraph.ops.strings.common import flatten, items, lengths_of, quote, sparse_layout, string_vector
+from thawgraph.limits import paced
+from thawgraph.ops.sparse.coordinates import sparse_layout
+from thawgraph.ops.strings.common import flatten, items, lengths_of, quote, string_vector, tallied
 from thawgraph.shapes import UNKNOWN, Shape, broadcast_shapes
 
 _SPARSE_PORTS = "indices: int64, values: string, shape: int64"
@@ -60,8 +63,12 @@ def _(x: Facts, separator: Facts) -> tuple[Shape, Shape, Shape]:
 @op("Substr", "input: string, pos: T, len: T -> output: string")
 def substr(x: Array, pos: Array, length: Array, *, unit: Literal["BYTE", "UTF8_CHAR"] = "BYTE") -> Array:
     x, pos, length = np.broadcast_arrays(x, pos, length)
-    cut = _cut_bytes if unit == "BYTE" else _cut_characters
-    return string_vector(itertools.starmap(cut, zip(items(x), items(pos), items(length), strict=True))).reshape(x.shape)
+    # One string may be cut in many places, and is then searched for its characters only once.
+    cut = (
+        _cut_bytes if unit == "BYTE" else functools.partial(_cut_characters, functools.lru_cache(1)(_character_bounds))
+    )
+    pieces = map(tallied(cut, "the substrings"), paced(items(x)), items(pos), items(length))
+    return string_vector(pieces).reshape(x.shape)
 
 
 def _start_of(text: bytes, pos: int, size: int) -> int:
@@ -75,13 +82,16 @@ def _cut_bytes(text: bytes, pos: int, length: int) -> bytes:
     return text[start:] if length < 0 else text[start : start + length]
 
 
-def _cut_characters(text: bytes, pos: int, length: int) -> bytes:
+def _character_bounds(text: bytes) -> list[int]:
+    return [*(at for at, byte in enumerate(text) if at == 0 or byte & 0xC0 != 0x80), len(text)]
+
+
+def _cut_characters(bounds_of: Callable[[bytes], list[int]], text: bytes, pos: int, length: int) -> bytes:
     if pos < 0 and length < 0:
         raise InvalidArgumentError(f"the position {pos} and the length {length} cannot both be negative")
-    starts = [at for at, byte in enumerate(text) if at == 0 or byte & 0xC0 != 0x80]
-    first = _start_of(text, pos, len(starts))
-    starts.append(len(text))
-    return text[starts[first] : starts[min(first + max(length, 0), len(starts) - 1)]]
+    count = len(bounds := bounds_of(text)) - 1
+    first = _start_of(text, pos, count)
+    return text[bounds[first] : bounds[min(first + max(length, 0), count)]]
 
 
 @substr.shape

@@ -16,7 +16,8 @@ from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
 from thawgraph.ops.numerics import splits_of
-from thawgraph.ops.strings.common import checked_bounds, items, lengths_of, same_shape, string_vector
+from thawgraph.ops.sparse.coordinates import row_lengths
+from thawgraph.ops.strings.common import items, lengths_of, same_shape, string_vector
 from thawgraph.shapes import UNKNOWN, Shape
 
 Errors: TypeAlias = Literal["strict", "replace", "ignore"]
@@ -148,7 +149,7 @@ def encode(
     errors: Errors = "replace",
     replacement_char: int = _REPLACEMENT,
 ) -> Array:
-    checked_bounds(splits, len(codes))
+    row_lengths(splits, len(codes))
     bad = (codes < 0) | (codes > _LAST_CODE_POINT) | _is_surrogate(codes)
     splits, codes, _ = _mend(splits, codes, bad, errors, replacement_char)
     text = codes.astype("<i4").tobytes().decode("utf-32-le", "replace")

@@ -9,11 +9,11 @@ import numpy as np
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
 from thawgraph.emit import Decline, Emitter, Symbol
-from thawgraph.errors import InvalidArgumentError, NotFoundError
+from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
-from thawgraph.limits import reserve
+from thawgraph.ops.files.reading import read_whole
 from thawgraph.ops.strings.common import string_vector
 from thawgraph.ops.strings.numbers import parse_numbers
 from thawgraph.ops.tables.storage import StaticTable, Table, as_table
@@ -141,12 +141,9 @@ def initialize_from_text_file(
         raise InvalidArgumentError(f"the delimiter must be one byte, but is {delimiter!r}")
     path = ctx.readable(filename.item())
     try:
-        reserve(path.stat().st_size, f"the vocabulary {path}")
-        lines = _read_lines(path.read_bytes(), vocab_size)
+        lines = _read_lines(read_whole(path, "the vocabulary"), vocab_size)
         keys = _column(lines, key_index, delimiter, offset, table.key_dtype)
         table.load(keys, _column(lines, value_index, delimiter, offset, table.value_dtype))
-    except OSError as error:
-        raise NotFoundError(f"cannot read the vocabulary {path}: {error.strerror}") from error
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"in the vocabulary {path}: {error}") from None
 
@@ -175,7 +172,7 @@ def _column(lines: list[bytes], index: int, delimiter: bytes, offset: int, dtype
         return np.arange(len(lines)) + offset
     if index != _WHOLE_LINE:
         rows = [line.split(delimiter) for line in lines]
-        if short := [number for number, row in enumerate(rows, 1) if len(row) <= index]:
+        if short := [number for number, row in enumerate(rows, 1) if not 0 <= index < len(row)]:
             raise InvalidArgumentError(f"line {short[0]} has no column {index}")
         lines = [row[index] for row in rows]
     if dtype is dtypes.string:

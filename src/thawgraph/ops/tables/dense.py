@@ -9,6 +9,7 @@ import numpy as np
 
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import InvalidArgumentError
+from thawgraph.limits import paced, reserve
 from thawgraph.ops.tables.storage import MutableTable, blank
 
 
@@ -58,8 +59,9 @@ class DenseTable(MutableTable):
         """Place each entry where TensorFlow would look for it."""
         keys, values = super().export()
         keys, count = keys.reshape(-1, self._reserved.shape[1]), self._num_buckets
+        reserve(count * self._reserved[0].nbytes, f"the {count:,} buckets of the table")
         taken: dict[int, None] = {}
-        for bucket in (_hash_keys(keys) % np.uint64(count)).tolist():
+        for bucket in paced((_hash_keys(keys) % np.uint64(count)).tolist()):
             steps = itertools.count(1)
             while bucket in taken:
                 bucket = (bucket + next(steps)) % count

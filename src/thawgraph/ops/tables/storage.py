@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 import threading
 from typing import Any
 
 import numpy as np
 
-from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
 from thawgraph.errors import FailedPreconditionError, InvalidArgumentError
+from thawgraph.limits import reserve
+from thawgraph.ops.arrays.common import zeros
 
 _MISSING = -1
 _MANY_KEYS = 64  # from here on, NumPy finds integers sooner than a dict does
@@ -18,7 +20,8 @@ _MAX_DIRECT_SPREAD = 8  # integer keys index an array directly where it is at mo
 
 
 def blank(shape: tuple[int, ...], dtype: DType) -> Array:
-    return np.full(shape, b"" if dtype is dtypes.string else 0, dtype.numpy)
+    reserve(math.prod(shape) * dtype.numpy.itemsize, "the table")
+    return zeros(shape, dtype.numpy)
 
 
 class Table:
@@ -135,7 +138,7 @@ class StaticTable(Table):
 
     def _find_rows(self, keys: Array) -> Array:
         self._check_initialized()
-        if keys.dtype == object or keys.size < _MANY_KEYS:
+        if keys.dtype.kind != "i" or keys.size < _MANY_KEYS:
             return super()._find_rows(keys)
         if self._integer_index is None:
             self._integer_index = _IntegerIndex(self._rows)

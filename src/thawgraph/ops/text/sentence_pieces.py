@@ -14,6 +14,8 @@ from thawgraph.extras import import_extra
 from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import paced
+from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.strings.common import flatten, items, lengths_of, map_strings, ragged_rows, string_vector
 from thawgraph.proto import wire
@@ -69,7 +71,7 @@ def _encode(
     """Yield each text's segmentation; under `return_nbest`, several."""
     if return_nbest and (nbest.ndim or nbest < 1):
         raise InvalidArgumentError(f"return_nbest needs one nbest_size of 1 or more, but it is {nbest}")
-    for text, size, smoothing in zip(*map(items, np.broadcast_arrays(texts, nbest, alpha)), strict=True):
+    for text, size, smoothing in paced(zip(*map(items, np.broadcast_arrays(texts, nbest, alpha)), strict=True)):
         try:
             if return_nbest:
                 found = processor.NBestEncode(text, out_type=out_type, nbest_size=size)
@@ -163,17 +165,12 @@ def _(*inputs: Facts, return_nbest: bool) -> tuple[Shape, ...]:
 def detokenize(processor: Any, values: Array, splits: Array, add_bos: Array, add_eos: Array, reverse: Array) -> Array:
     _marker_ids(processor, add_bos, add_eos)  # markers decode to nothing, but the model must have them
     if values.dtype != object:
-        _check_ids(processor, values)
+        check_indices(values, processor.GetPieceSize(), "piece id")
     texts = (processor.Decode(row[::-1] if reverse else row) if row else b"" for row in ragged_rows(values, splits))
     return string_vector(text.encode() if isinstance(text, str) else text for text in texts)
 
 
 detokenize.shape(lambda handle, values, splits, *options: Shape([splits.shape.with_rank(1)[0] - 1]))
-
-
-def _check_ids(processor: Any, ids: Array) -> None:
-    if (bad := ids[(ids < 0) | (ids >= processor.GetPieceSize())]).size:
-        raise InvalidArgumentError(f"id {bad[0]} is not in the vocabulary of {processor.GetPieceSize()} pieces")
 
 
 @op("SentencepieceVocabSizeOp", "sp_handle: resource -> vocab_size: int32")
@@ -183,7 +180,7 @@ def vocab_size(processor: Any) -> int:
 
 @op("SentencepieceIdToStringOp", "sp_handle: resource, input: int32 -> values: string")
 def id_to_string(processor: Any, ids: Array) -> Array:
-    _check_ids(processor, ids)
+    check_indices(ids, processor.GetPieceSize(), "piece id")
     return map_strings(lambda piece_id: processor.IdToPiece(piece_id).encode(), ids)
 
 

@@ -13,8 +13,11 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import keep_within
 from thawgraph.ops.numerics import splits_of
-from thawgraph.ops.strings.common import checked_bounds, flatten, items, lengths_of, quote, string_vector
+from thawgraph.ops.sparse.coordinates import row_lengths
+from thawgraph.ops.strings.common import flatten, items, lengths_of, quote, string_vector
+from thawgraph.ops.strings.costly_matches import map_matching
 from thawgraph.ops.strings.regex import ascii_twin, compile_pattern
 from thawgraph.ops.strings.unicode import decode, unicode_script
 from thawgraph.shapes import UNKNOWN, Shape
@@ -42,7 +45,7 @@ def _tokens(kinds: Array, kept: Array, splits: Array) -> tuple[Array, Array, Arr
 
 
 def _code_point_tokens(codes: Array, kinds: Array, kept: Array, splits: Array) -> tuple[Array, ...]:
-    checked_bounds(splits, len(codes))
+    row_lengths(splits, len(codes))
     inner, starts, stops, outer = _tokens(kinds, kept, splits)
     origins = splits[:-1].repeat(np.diff(outer))
     return codes[kept], inner, starts - origins, stops - origins, outer
@@ -98,14 +101,18 @@ def _(x: Facts, config: Facts) -> tuple[Shape, ...]:
     "tokens: string, begin_offsets: int64, end_offsets: int64, row_splits: int64",
 )
 def regex_split(x: Array, pattern: Array, keep_pattern: Array) -> tuple[Array, ...]:
-    delimiter = compile_pattern(pattern.item())
-    keeper = compile_pattern(keep_pattern.item()) if keep_pattern.item() else None
-    is_kept = functools.cache(lambda found: bool(keeper and keeper.fullmatch(found)))
+    patterns = pattern.item(), keep_pattern.item()
     texts = [text.partition(b"\0")[0] for text in items(x)]  # TensorFlow reads them as C strings
-    rows = [list(_token_spans(text, delimiter, is_kept)) for text in texts]
+    rows = map_matching(_splitter, patterns, sum(compile_pattern(each).programsize for each in patterns), texts)
     tokens = string_vector(text[begin:end] for text, row in zip(texts, rows, strict=True) for begin, end in row)
     spans = flatten(itertools.chain.from_iterable(rows), np.int64)
     return tokens, spans[::2], spans[1::2], splits_of(lengths_of(rows))
+
+
+def _splitter(pattern: bytes, keep_pattern: bytes) -> Callable[[bytes], list[tuple[int, int]]]:
+    delimiter, keeper = compile_pattern(pattern), compile_pattern(keep_pattern)
+    is_kept = functools.cache(lambda found: bool(keep_pattern and keeper.fullmatch(found)))
+    return lambda text: list(_token_spans(text, delimiter, is_kept))
 
 
 def _token_spans(text: bytes, delimiter: Any, is_kept: Callable[[bytes], bool]) -> Iterator[tuple[int, int]]:
@@ -113,6 +120,7 @@ def _token_spans(text: bytes, delimiter: Any, is_kept: Callable[[bytes], bool]) 
     view, position = memoryview(text), 0
     delimiter = (text.isascii() and ascii_twin(delimiter.pattern)) or delimiter
     while delimiter.groups and (match := delimiter.search(view[position:])):
+        keep_within()
         if not (consumed := match.end()):
             raise InvalidArgumentError(f"the delimiter {quote(delimiter.pattern)} matches the empty string")
         begin, end = match.span(1)

@@ -10,7 +10,7 @@ from thawgraph.dtypes import Array
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
 from thawgraph.ops.numerics import splits_of
-from thawgraph.ops.strings.common import checked_bounds
+from thawgraph.ops.sparse.coordinates import row_lengths
 from thawgraph.shapes import UNKNOWN, Shape
 
 _INPUTS = "max_sequence_length: int32, input_values: N*T, input_row_splits: N*Tsplits"
@@ -28,7 +28,7 @@ def _kept_lengths(budget: int, lengths: Array) -> Array:
 
 @op("TFText>RoundRobinGenerateMasks", f"{_INPUTS} -> masks: N*bool")
 def round_robin_masks(budget: Array, values: list[Array], splits: list[Array]) -> list[Array]:
-    lengths = np.diff([checked_bounds(bounds, len(flat)) for flat, bounds in zip(values, splits, strict=True)])
+    lengths = np.array([row_lengths(bounds, len(flat)) for flat, bounds in zip(values, splits, strict=True)])
     segments = zip(splits, lengths, _kept_lengths(max(int(budget.item()), 0), lengths), strict=True)
     return [np.arange(bounds[-1]) < (bounds[:-1] + kept).repeat(length) for bounds, length, kept in segments]
 

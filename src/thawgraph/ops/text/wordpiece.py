@@ -11,6 +11,7 @@ from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import keep_within
 from thawgraph.ops.numerics import splits_of
 from thawgraph.ops.strings.common import items, lengths_of, string_vector
 from thawgraph.ops.strings.unicode import decode
@@ -56,6 +57,7 @@ def wordpiece_tokenize(
             start, prefix = bounds[first], suffix_indicator if first else b""
             longest = len(bounds) - 1 if max_chars_per_token <= 0 else min(len(bounds) - 1, first + max_chars_per_token)
             for last in range(longest, first, -1):
+                keep_within()
                 token = prefix + word[start : bounds[last]]
                 if vocabulary.get(token, _UNKNOWN_ID) != _UNKNOWN_ID:
                     break
