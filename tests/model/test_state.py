@@ -10,6 +10,7 @@ from tests.formats.recorded import FIXTURES
 from tests.model.graphs import ENGINES, FLOAT, LONG, STRING, const, load, node, placeholder, shape
 from thawgraph import errors
 from thawgraph.formats.checkpoint import open_checkpoint
+from thawgraph.passes import references
 
 every_engine = pytest.mark.parametrize("engine", ENGINES)
 COMMON = placeholder("x", 2) + const("first", [1, 2]) + node("y", "Mul", "read", "x")
@@ -91,6 +92,14 @@ def test_an_update_of_a_frozen_variable_holds_for_one_call(engine):
     for _ in range(2):
         assert model.run("y", {"x": [1, 2]}).tolist() == [16, 25]
         assert model.run("z").tolist() == [-5, -7]
+
+
+def test_a_chain_of_updates_is_followed_once(monkeypatch):
+    steps, follows = [], references.forwards_ref
+    monkeypatch.setattr(references, "forwards_ref", lambda node: steps.append(node) or follows(node))
+    chain = [node(f"v{index + 1}", "AssignAdd", f"v{index}", "x") for index in range(200)]
+    assert load(const("v0", 5), const("x", 1), *chain).run("v200") == 205
+    assert len(steps) <= 3 * len(chain)
 
 
 @every_engine
