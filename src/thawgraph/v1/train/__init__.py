@@ -1,6 +1,5 @@
 """Optimisers, checkpoints, input queues and training loops."""
 
-from thawgraph.v1 import queue_runner
 from thawgraph.v1._data.batching import batch, batch_join, shuffle_batch, shuffle_batch_join
 from thawgraph.v1._data.coordinator import Coordinator
 from thawgraph.v1._data.producers import (
@@ -88,6 +87,7 @@ from thawgraph.v1._training.schedules import (
 )
 from thawgraph.v1._training.supervisor import Supervisor
 from thawgraph.v1._variables.listing import create_global_step, get_global_step, get_or_create_global_step, global_step
+from thawgraph.v1.train import queue_runner
 
 __all__ = [
     "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "BytesList", "CheckpointSaverHook",
