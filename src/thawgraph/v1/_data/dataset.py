@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from thawgraph.v1._core import dtypes
-from thawgraph.v1._core.conversion import convert, get_static_value, shape_from_tensor
+from thawgraph.v1._core.conversion import convert, shape_from_tensor
 from thawgraph.v1._core.graph import Graph, graph_of
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import control_dependencies, name_scope
 from thawgraph.v1._core.seeds import get_seed
+from thawgraph.v1._core.static_values import get_static_value
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
 from thawgraph.v1._data import folding, iterator, padding, specs, structure

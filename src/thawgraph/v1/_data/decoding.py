@@ -6,22 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from thawgraph.v1._core.raw import raw
-from thawgraph.v1._core.tensor import Operation, Tensor
+from thawgraph.v1._core.tensor import Tensor
+from thawgraph.v1._ops.families import one_op
 
-
-def read_file(filename: Any, name: str | None = None) -> Tensor:
-    """Return the contents of a file as one string."""
-    return raw.ReadFile(filename, name=name)
-
-
-def write_file(filename: Any, contents: Any, name: str | None = None) -> Operation:
-    """Write a string to a file, making its folder if need be."""
-    return raw.WriteFile(filename, contents, name=name)
-
-
-def matching_files(pattern: Any, name: str | None = None) -> Tensor:
-    """Return the sorted names of the files that match one pattern or several."""
-    return raw.MatchingFiles(pattern, name=name)
+read_file = one_op("ReadFile", "filename", "Return the contents of a file as one string.")
+write_file = one_op("WriteFile", "filename contents", "Write a string to a file, making its folder if need be.")
+matching_files = one_op("MatchingFiles", "pattern", "Return the sorted names of the files that match any pattern.")
+serialize_tensor = one_op("SerializeTensor", "tensor", "Return a tensor as a serialised `TensorProto`.")
+parse_tensor = one_op("ParseTensor", "serialized | out_type", "Return the tensor in a serialised `TensorProto`.")
+decode_compressed = one_op("DecodeCompressed", "bytes", "Inflate each string.", compression_type="")
+decode_json_example = one_op("DecodeJSONExample", "json_examples", "Serialise each `Example` that is given as JSON.")
 
 
 def decode_csv(
@@ -55,23 +49,3 @@ def decode_raw(
         raise ValueError("decode_raw needs input_bytes and out_type")
     strings = bytes if input_bytes is None else input_bytes
     return raw.DecodeRaw(strings, out_type=out_type, little_endian=little_endian, name=name)
-
-
-def serialize_tensor(tensor: Any, name: str | None = None) -> Tensor:
-    """Return a tensor as a serialised `TensorProto`."""
-    return raw.SerializeTensor(tensor, name=name)
-
-
-def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Tensor:
-    """Return the tensor in a serialised `TensorProto`."""
-    return raw.ParseTensor(serialized, out_type=out_type, name=name)
-
-
-def decode_compressed(bytes: Any, compression_type: str = "", name: str | None = None) -> Tensor:
-    """Inflate each string."""
-    return raw.DecodeCompressed(bytes, compression_type=compression_type, name=name)
-
-
-def decode_json_example(json_examples: Any, name: str | None = None) -> Tensor:
-    """Turn each `Example` from JSON into its serialised form."""
-    return raw.DecodeJSONExample(json_examples, name=name)

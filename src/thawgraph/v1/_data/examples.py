@@ -16,6 +16,7 @@ from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
 
 _Features = Mapping[str, Any]
+_NO_SIZES = np.array([], np.int32)
 
 
 class FixedLenFeature(NamedTuple):
@@ -42,11 +43,8 @@ class FixedLenSequenceFeature(NamedTuple):
 
 
 def _strings(items: Any) -> Any:
-    return (
-        convert(np.array([], object), dtypes.string)
-        if items is None or (isinstance(items, list) and not items)
-        else items
-    )
+    is_empty = items is None or (isinstance(items, list) and not items)
+    return convert(np.array([], object), dtypes.string) if is_empty else items
 
 
 class _Request:
@@ -92,9 +90,6 @@ def _default(feature: Any) -> Tensor:
     if value is None:
         return convert(np.array([], dtype.as_numpy_dtype), dtype)
     return raw.Reshape(convert(value, dtype), np.array(TensorShape(feature.shape).as_list(), np.int32))
-
-
-_NO_SIZES = np.array([], np.int32)
 
 
 def parse_example(

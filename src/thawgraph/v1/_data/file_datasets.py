@@ -12,6 +12,7 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._data.dataset import Dataset
 from thawgraph.v1._data.specs import TensorSpec
+from thawgraph.v1._ops.families import default
 
 _RECORD = TensorSpec([], dtypes.string)
 _BUFFER_BYTES = 1 << 18
@@ -33,10 +34,6 @@ def _records(filenames: Any, parallel_reads: Any, read: Callable[[Tensor], Tenso
     return filenames.interleave(lambda name: Dataset(read(name), _RECORD), cycle)._variant_tensor
 
 
-def _given(value: Any, default: Any) -> Any:
-    return default if value is None else value
-
-
 class TFRecordDataset(Dataset):
     """The records of TFRecord files. With `num_parallel_reads`, that many files take turns."""
 
@@ -48,7 +45,7 @@ class TFRecordDataset(Dataset):
         num_parallel_reads: Any = None,
         name: str | None = None,
     ) -> None:
-        settings = _given(compression_type, ""), _given(buffer_size, _BUFFER_BYTES)
+        settings = default(compression_type, ""), default(buffer_size, _BUFFER_BYTES)
         super().__init__(_records(filenames, num_parallel_reads, lambda x: raw.TFRecordDataset(x, *settings)), _RECORD)
 
 
@@ -63,7 +60,7 @@ class TextLineDataset(Dataset):
         num_parallel_reads: Any = None,
         name: str | None = None,
     ) -> None:
-        settings = _given(compression_type, ""), _given(buffer_size, _BUFFER_BYTES)
+        settings = default(compression_type, ""), default(buffer_size, _BUFFER_BYTES)
         super().__init__(_records(filenames, num_parallel_reads, lambda x: raw.TextLineDataset(x, *settings)), _RECORD)
 
 
@@ -81,9 +78,9 @@ class FixedLengthRecordDataset(Dataset):
         num_parallel_reads: Any = None,
         name: str | None = None,
     ) -> None:
-        sizes = _given(header_bytes, 0), record_bytes, _given(footer_bytes, 0), _given(buffer_size, _BUFFER_BYTES)
+        sizes = default(header_bytes, 0), record_bytes, default(footer_bytes, 0), default(buffer_size, _BUFFER_BYTES)
 
         def read(names: Tensor) -> Tensor:
-            return raw.FixedLengthRecordDatasetV2(names, *sizes, _given(compression_type, ""))
+            return raw.FixedLengthRecordDatasetV2(names, *sizes, default(compression_type, ""))
 
         super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)

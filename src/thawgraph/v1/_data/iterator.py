@@ -74,7 +74,7 @@ class Iterator(specs.HasElements):
     def make_initializer(self, dataset: Dataset, name: str | None = None) -> Operation:
         """Return an operation that points the iterator at the start of a dataset."""
         pairs = zip(structure.flatten(self._spec), structure.flatten_up_to(self._spec, dataset._spec), strict=True)
-        if not all(ours == theirs or ours.is_compatible_with(theirs) for ours, theirs in pairs):
+        if not all(ours.is_compatible_with(theirs) for ours, theirs in pairs):
             raise TypeError(f"the iterator gives {self._spec}, but the dataset has {dataset._spec}")
         with name_scope(name, "make_initializer", [self._iterator_resource]) as scope:
             return raw.MakeIterator(dataset._variant_tensor, self._iterator_resource, name=scope)

@@ -85,7 +85,7 @@ class TextFileInitializer:
         return fill
 
 
-def _checked_keys(keys: Any, dtype: dtypes.DType) -> Tensor:
+def checked_keys(keys: Any, dtype: dtypes.DType) -> Tensor:
     dense = keys.values if isinstance(keys, SparseTensor) else convert(keys, preferred=dtype)
     if dense.dtype.base_dtype != dtype:
         raise TypeError(f"the table's keys are {dtype.name}, but got {dense!r}")
@@ -96,7 +96,7 @@ def _shaped_like(keys: Any, values: Tensor) -> Any:
     return keys.with_values(values) if isinstance(keys, SparseTensor) else values
 
 
-class _Table:
+class Table:
     resource_handle: Tensor
     key_dtype: dtypes.DType
     value_dtype: dtypes.DType
@@ -120,7 +120,7 @@ class _Table:
         return keys, values
 
 
-class StaticHashTable(_Table):
+class StaticHashTable(Table):
     """A table that its initializer fills once."""
 
     def __init__(
@@ -138,7 +138,7 @@ class StaticHashTable(_Table):
     def lookup(self, keys: Any, name: str | None = None) -> Any:
         """Return the value of each key, or the default. Sparse keys give sparse values."""
         with self._scope(name, "Lookup"):
-            dense = _checked_keys(keys, self.key_dtype)
+            dense = checked_keys(keys, self.key_dtype)
             values = raw.LookupTableFindV2(self.resource_handle, dense, self.default_value)
             values.set_shape(dense.shape)
             return _shaped_like(keys, values)
@@ -185,7 +185,7 @@ class StaticVocabularyTable:
     def lookup(self, keys: Any, name: str | None = None) -> Any:
         """Return the id of each key. Sparse keys give sparse ids."""
         with name_scope(name, f"{self.name}_Lookup", [keys]):
-            dense = _checked_keys(keys, self.key_dtype)
+            dense = checked_keys(keys, self.key_dtype)
             dense = raw.Cast(dense, DstT=dtypes.int64) if dense.dtype.is_integer else dense
             words = raw.AsString(dense) if dense.dtype.is_integer else dense
             ids = raw.StringToHashBucketFast(words, num_buckets=self._buckets, name="hash_bucket")

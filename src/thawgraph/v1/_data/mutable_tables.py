@@ -11,11 +11,11 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import add_to_collection, init_scope
 from thawgraph.v1._core.tensor import Operation, Tensor
-from thawgraph.v1._data.lookup import _checked_keys, _Table
+from thawgraph.v1._data.lookup import Table, checked_keys
 from thawgraph.v1._saving.saveables import SaveSpec
 
 
-class MutableHashTable(_Table):
+class MutableHashTable(Table):
     """Its values are scalars or vectors, in the shape of `default_value`."""
 
     def __init__(
@@ -41,7 +41,7 @@ class MutableHashTable(_Table):
         """Return the value of each key, or the default."""
         default = self._default if dynamic_default_values is None else dynamic_default_values
         with self._scope(name, "lookup_table_find"):
-            keys = _checked_keys(keys, self.key_dtype)
+            keys = checked_keys(keys, self.key_dtype)
             values = raw.LookupTableFindV2(self.resource_handle, keys, convert(default, self.value_dtype))
         values.set_shape(keys.shape.concatenate(self._default.shape))
         return values
@@ -57,7 +57,7 @@ class MutableHashTable(_Table):
     def remove(self, keys: Any, name: str | None = None) -> Operation:
         """Return the operation that drops those of these keys that the table has."""
         with self._scope(name, "lookup_table_remove"):
-            return raw.LookupTableRemoveV2(self.resource_handle, _checked_keys(keys, self.key_dtype))
+            return raw.LookupTableRemoveV2(self.resource_handle, checked_keys(keys, self.key_dtype))
 
 
 class _SavedTable:

@@ -10,10 +10,10 @@ from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.conversion import constant, convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import control_dependencies, name_scope
-from thawgraph.v1._core.seeds import get_seed
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._data.queue_runners import QueueRunner, add_queue_runner
 from thawgraph.v1._data.queues import FIFOQueue, QueueBase
+from thawgraph.v1._ops.sampling import random_shuffle
 from thawgraph.v1._summaries.ops import scalar
 from thawgraph.v1._variables.variable import Variable
 
@@ -58,10 +58,7 @@ def input_producer(
     with name_scope(name, "input_producer", [input_tensor]):
         rows = convert(input_tensor, name="input_tensor")
         shape = rows.shape[1:].merge_with(element_shape)
-        if shuffle:
-            first, second = get_seed(seed)
-            rows = raw.RandomShuffle(rows, seed=first, seed2=second)
-        rows = limit_epochs(rows, num_epochs)
+        rows = limit_epochs(random_shuffle(rows, seed) if shuffle else rows, num_epochs)
         queue = FIFOQueue(capacity, [rows.dtype], [shape], shared_name=shared_name, name=name)
         add_queue_runner(QueueRunner(queue, [queue.enqueue_many([rows])], cancel_op=cancel_op))
         if summary_name is not None:

@@ -10,9 +10,9 @@ from thawgraph.v1._core.dimension import Dimension
 from thawgraph.v1._core.dtypes import DType, as_dtype, int64
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
-from thawgraph.v1._core.seeds import get_seed
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
+from thawgraph.v1._ops.sampling import seeds
 
 
 def _listed(items: Any) -> list[Any]:
@@ -154,17 +154,8 @@ class RandomShuffleQueue(QueueBase):
         name: str = "random_shuffle_queue",
     ) -> None:
         types, shapes = _types(dtypes), _shapes(shapes)
-        first, second = get_seed(seed)
-        handle = raw.RandomShuffleQueueV2(
-            component_types=types,
-            shapes=shapes,
-            capacity=capacity,
-            min_after_dequeue=min_after_dequeue,
-            seed=first,
-            seed2=second,
-            shared_name=shared_name,
-            name=name,
-        )
+        settings = {"capacity": capacity, "min_after_dequeue": min_after_dequeue, "shared_name": shared_name}
+        handle = raw.RandomShuffleQueueV2(component_types=types, shapes=shapes, name=name, **settings, **seeds(seed))
         super().__init__(types, shapes, names, handle)
 
 

@@ -63,10 +63,8 @@ class TFRecordWriter:
     """Writes records to a file, in which readers see them after `flush` or `close`."""
 
     def __init__(self, path: str | bytes | os.PathLike[str], options: Any = None) -> None:
-        compression, level = (
-            TFRecordOptions.get_compression_type_string(options),
-            getattr(options, "compression_level", None),
-        )
+        compression = TFRecordOptions.get_compression_type_string(options)
+        level = getattr(options, "compression_level", None)
         with translated():
             self._writer = RecordWriter(open(path, "wb"), compression, level=-1 if level is None else level)  # noqa: SIM115
         self._finish = weakref.finalize(self, self._writer.close)  # many programs never close their writer

@@ -21,7 +21,8 @@ class _Spec:
 
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         """Whether some value could fit both this and the other spec, or whether the given value fits."""
-        other = spec_or_value if isinstance(spec_or_value, _Spec) else spec_of(as_component(spec_or_value))
+        is_spec = isinstance(spec_or_value, _Spec | DatasetSpec)
+        other = spec_or_value if is_spec else spec_of(as_component(spec_or_value))
         return type(other) is type(self) and other.dtype == self.dtype and self.shape.is_compatible_with(other.shape)
 
     def _with_shape(self, shape: TensorShape) -> Any:
@@ -99,6 +100,10 @@ class DatasetSpec:
     def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
         self.element_spec = element_spec
         self.dtype = self.shape = self.value_type = self  # `output_types` and its kin show the spec itself
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        """Whether the other spec, or the given dataset, has such elements."""
+        return self == (spec_of(spec_or_value) if is_dataset(spec_or_value) else spec_or_value)
 
     def _carrier(self) -> TensorSpec:
         return TensorSpec([], dtypes.variant)

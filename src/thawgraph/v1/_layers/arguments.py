@@ -7,10 +7,10 @@ from typing import Any
 
 from thawgraph.errors import UnsupportedError, did_you_mean
 from thawgraph.v1._control.branching import cond
-from thawgraph.v1._core.conversion import convert, get_static_value
+from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.operand import Operand
 from thawgraph.v1._core.raw import raw
-from thawgraph.v1._core.tensor import Tensor
+from thawgraph.v1._core.static_values import get_static_value
 from thawgraph.v1._core.tensor_shape import TensorShape
 from thawgraph.v1._variables.initializers import (
     GlorotNormal,
@@ -68,7 +68,7 @@ def initializer_of(given: Any) -> Any:
     return _INITIALIZERS[given]()
 
 
-def sizes_of(given: Any, count: int, what: str) -> tuple[int, ...]:
+def positive_sizes(given: Any, count: int, what: str) -> tuple[int, ...]:
     """Return one positive size for each of `count` axes, from a single size or a sequence."""
     try:
         sizes = tuple(map(int, given)) if isinstance(given, Iterable) else (int(given),) * count
@@ -103,7 +103,7 @@ def refuse(user: str, **options: Any) -> None:
 
 
 def static_truth(flag: Any) -> bool | None:
-    """Return a flag such as `training`, or None where it is only known in a run."""
+    """Return a flag such as `training`, or None where it is only known in a run. A constant cannot be fed after."""
     value = get_static_value(convert(flag)) if isinstance(flag, Operand) else bool(flag)
     return None if value is None else bool(value)
 
@@ -128,9 +128,3 @@ class Layout:
 
     def arrange(self, batch: Any, spatial: Iterable[Any], channels: Any) -> list[Any]:
         return [batch, channels, *spatial] if self.channels_first else [batch, *spatial, channels]
-
-
-def size_of(tensor: Tensor, axis: int) -> Any:
-    """Return the size of an axis: an int where it is known, or else a tensor."""
-    size = None if tensor.shape.rank is None else tensor.shape.as_list()[axis]
-    return raw.Shape(tensor)[axis] if size is None else size

@@ -9,10 +9,10 @@ from typing import Any
 
 from thawgraph.v1._control.tensor_array import TensorArray
 from thawgraph.v1._core import nest
-from thawgraph.v1._core.conversion import get_static_value
 from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
+from thawgraph.v1._core.static_values import get_static_value
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
 from thawgraph.v1._layers.cells import LSTMStateTuple, RNNCell

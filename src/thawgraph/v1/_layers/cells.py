@@ -12,11 +12,12 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
-from thawgraph.v1._layers.arguments import ONES, ZEROS, activation_of, known_size, size_of
+from thawgraph.v1._layers.arguments import ONES, ZEROS, activation_of, known_size
 from thawgraph.v1._layers.base import InputSpec, Layer
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import zeros
 from thawgraph.v1._ops.norms import clip_by_value
+from thawgraph.v1._ops.shapes import size_of
 from thawgraph.v1._variables.partitions import fixed_size_partitioner
 from thawgraph.v1._variables.scope import get_variable_scope, variable_scope
 
@@ -36,7 +37,7 @@ class LSTMStateTuple(NamedTuple):
 
 def batch_of_zeros(sizes: Any, batch_size: Any, dtype: Any) -> Any:
     """Return zeros for each of the nested sizes, which are numbers, shapes or tensors."""
-    batch = batch_size
+    batch = batch_size[0] if isinstance(batch_size, list | tuple) else batch_size
     if isinstance(batch, Operand):
         batch = cast(batch[0] if batch.shape.rank == 1 else batch, dtypes.int32)
 

@@ -7,11 +7,12 @@ from typing import Any
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
-from thawgraph.v1._layers.arguments import ZEROS, Layout, choice, known_size, size_of, sizes_of
+from thawgraph.v1._layers.arguments import ZEROS, Layout, choice, known_size, positive_sizes
 from thawgraph.v1._layers.base import InputSpec
 from thawgraph.v1._layers.core import Affine
 from thawgraph.v1._layers.signatures import function_form, variant
 from thawgraph.v1._ops.convolution import convolution as nn_convolution, separable_conv2d as nn_separable_conv2d
+from thawgraph.v1._ops.shapes import size_of
 
 
 class _Convolution(Affine):
@@ -49,10 +50,10 @@ class _Convolution(Affine):
     def _configure(self, arguments: dict[str, Any]) -> None:
         super()._configure(arguments)
         for option in ("kernel_size", "strides", "dilation_rate"):
-            setattr(self, option, sizes_of(getattr(self, option), self.rank, option))
+            setattr(self, option, positive_sizes(getattr(self, option), self.rank, option))
         if max(self.strides) > 1 and max(self.dilation_rate) > 1:
             raise ValueError("a convolution cannot have both strides and a dilation_rate above 1")
-        self.filters = sizes_of(self.filters, 1, "filters")[0]
+        self.filters = positive_sizes(self.filters, 1, "filters")[0]
         self.padding = choice(self.padding, "padding", "valid", "same", *["causal"] * (self.rank == 1))
         self._layout, self.input_spec = Layout(self.rank, self.data_format), InputSpec(ndim=self.rank + 2)
 

@@ -11,12 +11,13 @@ from thawgraph.v1._core.dtypes import as_dtype
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
-from thawgraph.v1._layers.arguments import ZEROS, Layout, activation_of, known_size, size_of, smart_cond
+from thawgraph.v1._layers.arguments import ZEROS, Layout, activation_of, known_size, smart_cond
 from thawgraph.v1._layers.base import InputSpec, Layer
 from thawgraph.v1._layers.signatures import function_form
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.products import tensordot
 from thawgraph.v1._ops.sampling import dropout as nn_dropout
+from thawgraph.v1._ops.shapes import size_of
 
 
 class Affine(Layer):

@@ -10,7 +10,7 @@ from thawgraph.v1._core.operand import Operand
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import add_to_collection, get_collection, name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._layers.weighting import aligned, floats, same_shape, spread_weights, without_spare_axis
+from thawgraph.v1._layers.weighting import aligned, floats, same_shape, spread_weights
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import zeros_like
 from thawgraph.v1._ops.cross_entropy import (
@@ -20,6 +20,7 @@ from thawgraph.v1._ops.cross_entropy import (
 )
 from thawgraph.v1._ops.elementwise import add_n
 from thawgraph.v1._ops.reductions import reduce_sum
+from thawgraph.v1._ops.shapes import without_spare_axis
 
 
 class Reduction:

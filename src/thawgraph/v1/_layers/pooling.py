@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from thawgraph.v1._core.raw import raw
-from thawgraph.v1._layers.arguments import Layout, choice, sizes_of
+from thawgraph.v1._layers.arguments import Layout, choice, positive_sizes
 from thawgraph.v1._layers.base import InputSpec, Layer
 from thawgraph.v1._layers.signatures import function_form
 
@@ -24,8 +24,8 @@ class _Pooling(Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(name=name, **kwargs)
-        self.pool_size = sizes_of(pool_size, self.rank, "pool_size")
-        self.strides = sizes_of(strides, self.rank, "strides")
+        self.pool_size = positive_sizes(pool_size, self.rank, "pool_size")
+        self.strides = positive_sizes(strides, self.rank, "strides")
         self.padding = choice(padding, "padding", "valid", "same")
         self.data_format, self.input_spec = Layout(self.rank, data_format).data_format, InputSpec(ndim=self.rank + 2)
 

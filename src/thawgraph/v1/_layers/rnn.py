@@ -15,12 +15,11 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
-from thawgraph.v1._layers.arguments import size_of
 from thawgraph.v1._layers.cell_wrappers import check_cell
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import zeros_like
 from thawgraph.v1._ops.reductions import reduce_all, reduce_max
-from thawgraph.v1._ops.shapes import concat
+from thawgraph.v1._ops.shapes import concat, size_of
 from thawgraph.v1._variables.scope import variable_scope
 
 

@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from thawgraph.v1._ops.families import described
+
 
 def with_signature(function: Callable[..., Any], parameters: Iterable[inspect.Parameter]) -> Callable[..., Any]:
     """Return a function that takes these parameters, and hands all of them to `function` by keyword."""
@@ -30,12 +32,6 @@ def variant(function: Callable[..., Any], without: str = "", like: Any = None, *
     return with_signature(function, (p.replace(default=defaults.get(p.name, p.default)) for p in kept))
 
 
-def named(function: Callable[..., Any], name: str, doc: str | None = None) -> Callable[..., Any]:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc or function.__doc__
-    return function
-
-
 def function_form(layer: Any, name: str, has_variables: bool = True) -> Callable[..., Any]:
     """Return the function that makes a layer of this class and applies it to its first argument."""
 
@@ -44,4 +40,4 @@ def function_form(layer: Any, name: str, has_variables: bool = True) -> Callable
 
     first, last, _ = inspect.signature(apply).parameters.values()
     middle = [p for p in inspect.signature(layer).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    return named(with_signature(apply, [first, *middle, *[last] * has_variables]), name, layer.__doc__)
+    return described(with_signature(apply, [first, *middle, *[last] * has_variables]), name, layer.__doc__)

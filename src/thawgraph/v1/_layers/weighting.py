@@ -12,17 +12,7 @@ from thawgraph.v1._core.scopes import control_dependencies
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import ones_like
-from thawgraph.v1._ops.shapes import concat
-
-
-def without_spare_axis(tensor: Tensor, other: Tensor, excess: int = 1) -> Tensor:
-    """Drop the tensor's last axis if it has size 1 and makes the rank `excess` higher than the other's."""
-    if not tensor.shape[-1:].is_compatible_with([1]):
-        return tensor
-    if tensor.shape.rank is not None and other.shape.rank is not None:
-        return raw.Squeeze(tensor, squeeze_dims=[-1]) if tensor.shape.rank == other.shape.rank + excess else tensor
-    rank = raw.Rank(tensor)
-    return raw.Reshape(tensor, raw.Shape(tensor)[: rank - cast(raw.Equal(rank, raw.Rank(other) + excess), rank.dtype)])
+from thawgraph.v1._ops.shapes import concat, without_spare_axis
 
 
 def aligned(labels: Any, predictions: Any, excess: int = 0) -> tuple[Tensor, Tensor]:

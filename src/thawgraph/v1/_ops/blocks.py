@@ -12,7 +12,7 @@ from thawgraph.v1._core.conversion import convert, get_static_value
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._ops.families import either, one_op
+from thawgraph.v1._ops.families import either, known_value, one_op
 from thawgraph.v1._ops.shapes import sizes_of
 from thawgraph.v1._ops.windows import height_axis
 
@@ -62,11 +62,9 @@ def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: 
 def _items(vector: Any, count: int) -> list[Any]:
     """Return the first elements as Python's numbers where they are known, and else as tensors."""
     known = vector if isinstance(vector, list | tuple) else get_static_value(vector)
-    return (
-        [vector[i] for i in range(count)]
-        if known is None
-        else list(known.tolist() if isinstance(known, np.ndarray) else known)[:count]
-    )
+    if known is None:
+        return [vector[i] for i in range(count)]
+    return list(known.tolist() if isinstance(known, np.ndarray) else known)[:count]
 
 
 def required_space_to_batch_paddings(
@@ -92,7 +90,7 @@ def with_space_to_batch(
     data_format: str | None = None,
 ) -> Tensor:
     """Dilate the window of `op(input, num_spatial_dims, padding)` by moving the gaps into the batch."""
-    rates = np.ravel(get_static_value(dilation_rate)).tolist()
+    rates = np.ravel(known_value(dilation_rate, "dilation_rate")).tolist()
     if min(rates) < 1:
         raise ValueError(f"dilation rates must be positive, not {rates}")
     if max(rates) == 1:

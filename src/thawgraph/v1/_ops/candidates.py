@@ -11,17 +11,12 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
-from thawgraph.v1._ops.creation import (
-    ones_like,
-    zeros_like,
-)
+from thawgraph.v1._ops.creation import ones_like, zeros_like
 from thawgraph.v1._ops.cross_entropy import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits_v2
 from thawgraph.v1._ops.embeddings import embedding_lookup
 from thawgraph.v1._ops.families import described
 from thawgraph.v1._ops.products import matmul
-from thawgraph.v1._ops.reductions import (
-    reduce_sum,
-)
+from thawgraph.v1._ops.reductions import reduce_sum
 from thawgraph.v1._ops.sampling import seeds
 from thawgraph.v1._ops.shapes import concat, shape, size
 

@@ -34,6 +34,11 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
         return x if x.dtype == wanted else raw.Cast(x, DstT=wanted, name=scope)
 
 
+def widened(x: Tensor) -> Tensor:
+    """Return floats of 16 bits as float32, so that sums of them stay precise."""
+    return cast(x, dtypes.float32) if x.dtype.base_dtype in (dtypes.float16, dtypes.bfloat16) else x
+
+
 def _cast_to(dtype: dtypes.DType, title: str) -> Callable[..., Tensor]:
     def function(x: Any, name: str | None = title) -> Tensor:
         return cast(x, dtype, name)

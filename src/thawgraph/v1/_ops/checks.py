@@ -9,19 +9,25 @@ import numpy as np
 
 from thawgraph.v1._core import dtypes, errors
 from thawgraph.v1._core.composites import SparseTensor
-from thawgraph.v1._core.conversion import convert, get_static_value, is_tensor
+from thawgraph.v1._core.conversion import convert, is_tensor
 from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._core.operators import operands
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import control_dependencies, name_scope
+from thawgraph.v1._core.static_values import get_static_value
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._ops.families import default, described, either, one_op
-from thawgraph.v1._ops.reductions import (
-    reduce_all,
-)
+from thawgraph.v1._ops.reductions import reduce_all
 from thawgraph.v1._ops.shapes import rank, shape
 
-_PLAIN_OPS = {"Cast", "ConcatV2", "Equal", "Fill", "GreaterEqual", "Identity", "Pack", "Range", "StopGradient"}
+_COMPARISONS: dict[str, Callable[..., Any]] = {
+    "Equal": np.equal,
+    "NotEqual": np.not_equal,
+    "Less": np.less,
+    "LessEqual": np.less_equal,
+    "Greater": np.greater,
+    "GreaterEqual": np.greater_equal,
+}
 
 check_numerics = one_op("CheckNumerics", "tensor | message", "Return the tensor, and fail if it holds NaN or infinity.")
 
@@ -42,14 +48,6 @@ def checked(x: Tensor, conditions: Iterable[Any], message: str) -> Tensor:
         return raw.Identity(x, name="control_dependency") if pending else x
 
 
-def _plain_value(x: Tensor) -> Any:
-    """Return the value where TensorFlow would know it too, so that an assertion fails at the same moment."""
-    value = get_static_value(x)
-    if value is None or x.op.type in ("Const", "Shape", "Size", "Rank"):
-        return value
-    return value if x.op.type in _PLAIN_OPS and all(_plain_value(part) is not None for part in x.op.inputs) else None
-
-
 def _compare(op_type: str, claim: str, x: Any, y: Any, data: Any, summarize: int | None, message: Any) -> Operation:
     x, y = operands(x, y)
     if data is None:
@@ -57,21 +55,11 @@ def _compare(op_type: str, claim: str, x: Any, y: Any, data: Any, summarize: int
         data += [f"y ({y.name}) = ", y] * claim.endswith("y")
     data = [message] * (message is not None) + list(data)
     holds = reduce_all(getattr(raw, op_type)(x, y))
-    known = [_plain_value(x), _plain_value(y)]
+    known = [get_static_value(x), get_static_value(y)]
     if all(value is not None for value in known) and not np.all(_COMPARISONS[op_type](*known)):
         shown = (str(default(get_static_value(item), item)) for item in data)
         raise errors.InvalidArgumentError(None, None, "\n".join(shown))
     return assert_(holds, data, summarize)
-
-
-_COMPARISONS: dict[str, Callable[..., Any]] = {
-    "Equal": np.equal,
-    "NotEqual": np.not_equal,
-    "Less": np.less,
-    "LessEqual": np.less_equal,
-    "Greater": np.greater,
-    "GreaterEqual": np.greater_equal,
-}
 
 
 def _between(title: str, op_type: str, sign: str) -> Callable[..., Operation]:
@@ -132,7 +120,7 @@ def _rank_check(
     for each in ranks:
         assert_type(each, dtypes.int32)
         each.shape.assert_has_rank(0)
-    known = list(map(_plain_value, ranks))
+    known = list(map(get_static_value, ranks))
     wanted = " or ".join(str(default(value, "?")) for value in known) + " or more" * (op_type != "Equal")
     complaint = f"{message or ''} {x} must have rank {wanted}".strip()
     if x.shape.rank is None or any(value is None for value in known):

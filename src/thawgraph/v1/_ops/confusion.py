@@ -10,20 +10,9 @@ from thawgraph.v1._core.scopes import control_dependencies, name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.checks import assert_less, assert_non_negative
-from thawgraph.v1._ops.creation import (
-    ones_like,
-)
-from thawgraph.v1._ops.reductions import (
-    reduce_max,
-)
-
-
-def _without_extra_axis(x: Tensor, other: Tensor) -> Tensor:
-    """Drop a last axis of size 1 that the other lacks."""
-    if x.shape.rank is None or other.shape.rank is None:
-        return x
-    has_extra = x.shape.rank == other.shape.rank + 1 and x.shape.as_list()[-1] in (1, None)
-    return raw.Squeeze(x, squeeze_dims=[-1]) if has_extra else x
+from thawgraph.v1._ops.creation import ones_like
+from thawgraph.v1._ops.reductions import reduce_max
+from thawgraph.v1._ops.shapes import without_spare_axis
 
 
 def confusion_matrix(
@@ -37,7 +26,7 @@ def confusion_matrix(
     """Count the examples, or add up their weights, with a row for each label and a column for each prediction."""
     with name_scope(name, "confusion_matrix", [predictions, labels, num_classes, weights]):
         labels, predictions = cast(labels, dtypes.int64), cast(predictions, dtypes.int64)
-        labels, predictions = _without_extra_axis(labels, predictions), _without_extra_axis(predictions, labels)
+        labels, predictions = without_spare_axis(labels, predictions), without_spare_axis(predictions, labels)
         pairs = raw.Pack([raw.Reshape(labels, [-1]), raw.Reshape(predictions, [-1])], axis=1)
         count = reduce_max(pairs) + 1 if num_classes is None else cast(num_classes, dtypes.int64)
         values = ones_like(predictions, dtype) if weights is None else cast(weights, dtype)

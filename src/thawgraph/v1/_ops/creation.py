@@ -38,6 +38,8 @@ def _filled(number: int, shape: Any, dtype: Any, name: str | None, layout: None)
     element = np.array(b"" if dtype == dtypes.string and not number else number, dtype.as_numpy_dtype)
     with name_scope(name, "ones" if number else "zeros", [shape]) as scope:
         if not any(map(is_tensor, shape if isinstance(shape, list | tuple) else [shape])):
+            if isinstance(shape, list | tuple):  # programs written for Python 2 halve their sizes with "/"
+                shape = [int(size) if isinstance(size, float) and size.is_integer() else size for size in shape]
             sizes = TensorShape(shape)
             if not sizes.is_fully_defined():
                 kind = ValueError if isinstance(shape, TensorShape) else TypeError
@@ -97,14 +99,7 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
         start, stop, index = start[..., None], stop[..., None], raw.Range(0, num, 1)
         last = raw.Maximum(num - 1, 1)
         values = start + (stop - start) / cast(last, start.dtype) * cast(index, start.dtype)
-        values = raw.SelectV2(raw.Equal(index, last), stop, values)
-        if values.shape.rank is None:
-            count = shapes.rank(values)
-            others, at = raw.Range(0, count - 1, 1), axis % count
-            return raw.Transpose(values, shapes.concat([others[:at], [count - 1], others[at:]], 0))
-        order = list(range(values.shape.rank - 1))
-        order.insert(shapes.axis_index(axis, values.shape.rank), len(order))
-        return raw.Transpose(values, order) if order != sorted(order) else values
+        return shapes.move_axis(raw.SelectV2(raw.Equal(index, last), stop, values), -1, axis)
 
 
 def eye(

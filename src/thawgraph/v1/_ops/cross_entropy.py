@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import control_dependencies, name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._ops.casts import cast
+from thawgraph.v1._ops.casts import cast, widened
 from thawgraph.v1._ops.families import default, either, shaped
-from thawgraph.v1._ops.shapes import axis_index, rank, shape
+from thawgraph.v1._ops.shapes import move_axis, shape
 
 
 def _require(labels: Any, logits: Any) -> None:
@@ -61,21 +60,8 @@ def log_poisson_loss(targets: Any, log_input: Any, compute_full_loss: bool = Fal
         return loss + raw.Select((targets >= 0) & (targets <= 1), raw.ZerosLike(targets), stirling)
 
 
-def _precise(logits: Tensor) -> Tensor:
-    return cast(logits, dtypes.float32) if logits.dtype.size == 2 else logits
-
-
 def _rows(x: Tensor) -> Tensor:
     return x if x.shape.rank == 2 else raw.Reshape(x, [-1, shape(x)[-1]])
-
-
-def _moved_last(x: Tensor, axis: int) -> Tensor:
-    if x.shape.rank is None:
-        count = rank(x)
-        at = axis % count
-        return raw.Transpose(x, raw.ConcatV2([raw.Range(0, at, 1), raw.Range(at + 1, count, 1), [at]], 0))
-    axis = axis_index(axis, x.shape.rank)
-    return raw.Transpose(x, [*(other for other in range(x.shape.rank) if other != axis), axis])
 
 
 def softmax_cross_entropy_with_logits_v2(
@@ -85,10 +71,10 @@ def softmax_cross_entropy_with_logits_v2(
     axis = default(either(axis=axis, dim=dim), -1)
     with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
         logits = convert(logits, name="logits")
-        scores = _precise(logits)
+        scores = widened(logits)
         labels = cast(convert(labels, name="labels"), scores.dtype)
         if axis != -1:
-            scores, labels = _moved_last(scores, axis), _moved_last(labels, axis)
+            scores, labels = move_axis(scores, axis, -1), move_axis(labels, axis, -1)
         losses = raw.SoftmaxCrossEntropyWithLogits(_rows(scores), _rows(labels), name=scope)[0]
         losses = raw.Reshape(losses, shape(scores)[:-1], name="Reshape_2")
         return cast(shaped(losses, scores.shape[:-1]), logits.dtype)
@@ -114,12 +100,12 @@ def sparse_softmax_cross_entropy_with_logits(labels: Any = None, logits: Any = N
                 f"labels must have the shape of logits {logits.shape} without its last, not {labels.shape}"
             )
         if logits.shape.rank == 2:
-            return cast(raw.SparseSoftmaxCrossEntropyWithLogits(_precise(logits), labels, name=name)[0], logits.dtype)
+            return cast(raw.SparseSoftmaxCrossEntropyWithLogits(widened(logits), labels, name=name)[0], logits.dtype)
         sizes, checks = shape(labels), []
         if not (labels.shape.is_fully_defined() and logits.shape[:-1].is_fully_defined()):
             agree = raw.All(raw.Equal(sizes, shape(logits)[:-1]), 0)
             checks.append(raw.Assert(agree, ["labels do not fit logits:", sizes, shape(logits)], summarize=32))
         with control_dependencies(checks):
-            rows, classes = _rows(_precise(logits)), raw.Reshape(labels, [-1])
+            rows, classes = _rows(widened(logits)), raw.Reshape(labels, [-1])
             losses = raw.SparseSoftmaxCrossEntropyWithLogits(rows, classes, name=name)[0]
         return cast(shaped(raw.Reshape(losses, sizes), labels.shape), logits.dtype)

@@ -10,10 +10,8 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._ops.casts import cast
-from thawgraph.v1._ops.creation import (
-    sequence_mask,
-)
+from thawgraph.v1._ops.casts import cast, widened
+from thawgraph.v1._ops.creation import sequence_mask
 from thawgraph.v1._ops.families import either
 from thawgraph.v1._ops.indexing import gather_nd
 from thawgraph.v1._ops.shapes import concat, shape
@@ -35,7 +33,7 @@ def ctc_loss(
     inputs = convert(either(inputs=inputs, logits=logits), name="logits")
     steps = inputs if time_major else raw.Transpose(inputs, [1, 0, 2])
     losses = raw.CTCLoss(
-        cast(steps, dtypes.float32) if steps.dtype.size == 2 else steps,
+        widened(steps),
         labels.indices,
         labels.values,
         sequence_length,

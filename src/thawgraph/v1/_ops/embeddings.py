@@ -10,6 +10,7 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
+from thawgraph.v1._ops import sparse
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import ones_like
 from thawgraph.v1._ops.families import shaped
@@ -107,8 +108,6 @@ def safe_embedding_lookup_sparse(
     allow_fast_lookup: bool = False,
 ) -> Tensor:
     """`embedding_lookup_sparse` along the last axis, skipping negative ids. No ids give `default_id`, or zeros."""
-    from thawgraph.v1._ops import sparse
-
     with name_scope(name, "embedding_lookup", [sparse_ids]):
         outer, is_valid = sparse_ids.dense_shape[:-1], sparse_ids.values >= 0
         if sparse_weights is not None and combiner != "sum":

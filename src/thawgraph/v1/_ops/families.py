@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
+from thawgraph.v1._core.conversion import get_static_value, is_tensor
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
 
@@ -22,10 +23,10 @@ class Binary(Protocol):
     def __call__(self, x: Any, y: Any, name: str | None = None) -> Tensor: ...
 
 
-def described(function: _F, title: str, doc: str) -> _F:
-    """Give a function from a maker a docstring, and `title` in snake case as its name."""
+def described(function: _F, title: str, doc: str | None = None) -> _F:
+    """Give a function from a maker `title` in snake case as its name, and a docstring unless it is to keep its own."""
     function.__name__ = function.__qualname__ = _WORD_BREAK.sub("_", title).lower()
-    function.__doc__ = doc
+    function.__doc__ = doc or function.__doc__
     return function
 
 
@@ -85,3 +86,15 @@ def shaped(tensor: Tensor, static_shape: Any) -> Tensor:
     """Return the tensor, having added to its static shape."""
     tensor.set_shape(static_shape)
     return tensor
+
+
+def known_value(value: Any, what: str) -> Any:
+    """Return the value of an argument that decides which operations are built."""
+    if (known := get_static_value(value)) is None:
+        raise TypeError(f"{what} must be known while the graph is built, but is {value!r:.80}")
+    return known
+
+
+def larger(a: Any, b: Any) -> Any:
+    """Return the greater of two numbers, as a tensor only if either is one."""
+    return raw.Maximum(a, b) if is_tensor(a) or is_tensor(b) else max(a, b)

@@ -15,9 +15,7 @@ from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast, complex_, real
 from thawgraph.v1._ops.families import default, described, one_op, shaped
-from thawgraph.v1._ops.reductions import (
-    all_axes,
-)
+from thawgraph.v1._ops.reductions import all_axes
 from thawgraph.v1._ops.shapes import concat, pad, rank, shape, sizes_of
 
 fft = one_op("FFT", "input", "Return the Fourier transform along the last axis.")

@@ -86,9 +86,8 @@ def non_max_suppression_with_scores(
 ) -> tuple[Tensor, Tensor]:
     """`non_max_suppression` that also returns the scores, which overlaps lower where `soft_nms_sigma` is positive."""
     with name_scope(name, "non_max_suppression_with_scores", [boxes, scores]):
-        return raw.NonMaxSuppressionV5(boxes, scores, max_output_size, iou_threshold, score_threshold, soft_nms_sigma)[
-            :2
-        ]
+        limits = max_output_size, iou_threshold, score_threshold
+        return raw.NonMaxSuppressionV5(boxes, scores, *limits, soft_nms_sigma)[:2]
 
 
 def non_max_suppression_overlaps(

@@ -17,11 +17,7 @@ from thawgraph.v1._ops.casts import cast, saturate_cast
 from thawgraph.v1._ops.checks import checked
 from thawgraph.v1._ops.families import described, one_op
 from thawgraph.v1._ops.products import tensordot
-from thawgraph.v1._ops.reductions import (
-    reduce_mean,
-    reduce_prod,
-    reduce_std,
-)
+from thawgraph.v1._ops.reductions import reduce_mean, reduce_prod, reduce_std
 from thawgraph.v1._ops.sampling import random_uniform
 from thawgraph.v1._ops.shapes import concat, shape
 

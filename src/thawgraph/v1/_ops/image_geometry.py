@@ -11,7 +11,7 @@ from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.checks import checked
-from thawgraph.v1._ops.families import shaped
+from thawgraph.v1._ops.families import larger, shaped
 from thawgraph.v1._ops.sampling import random_uniform
 from thawgraph.v1._ops.shapes import ensure_shape, pad, shape, sizes_of
 
@@ -22,11 +22,6 @@ def as_images(image: Any, needs_rank: bool = True) -> Tensor:
     if image.shape.rank not in (None, 3, 4):
         raise ValueError(f"an image must have 3 axes, or 4 in a batch, but the shape is {image.shape}")
     return ensure_shape(image, [None] * 3) if needs_rank and image.shape.rank is None else image
-
-
-def larger(a: Any, b: Any) -> Any:
-    """Return the greater of two numbers, as a tensor only if either is one."""
-    return raw.Maximum(a, b) if is_tensor(a) or is_tensor(b) else max(a, b)
 
 
 def _known(*sizes: Any) -> list[Any]:
@@ -47,10 +42,8 @@ def crop_to_bounding_box(
         fits = [offset_height >= 0, offset_width >= 0, target_height > 0, target_width > 0]
         fits += [height >= offset_height + target_height, width >= offset_width + target_width]
         image = checked(image, fits, "the box must be within the image, and not empty")
-        begin, sizes = (
-            [*[0] * len(batch), offset_height, offset_width, 0],
-            [*batch, target_height, target_width, channels],
-        )
+        begin = [*[0] * len(batch), offset_height, offset_width, 0]
+        sizes = [*batch, target_height, target_width, channels]
         return _resized(raw.Slice(image, begin, sizes), image, target_height, target_width)
 
 
@@ -61,10 +54,8 @@ def pad_to_bounding_box(
     with name_scope(None, "pad_to_bounding_box", [image]):
         image = as_images(image)
         *batch, height, width, _ = sizes_of(image)
-        rows, columns = (
-            [offset_height, target_height - offset_height - height],
-            [offset_width, target_width - offset_width - width],
-        )
+        rows = [offset_height, target_height - offset_height - height]
+        columns = [offset_width, target_width - offset_width - width]
         image = checked(image, (amount >= 0 for amount in rows + columns), "the image must be within the box")
         return _resized(pad(image, [*[[0, 0]] * len(batch), rows, columns, [0, 0]]), image, target_height, target_width)
 

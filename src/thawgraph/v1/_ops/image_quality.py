@@ -20,10 +20,7 @@ from thawgraph.v1._ops.families import shaped
 from thawgraph.v1._ops.image_colour import convert_image_dtype
 from thawgraph.v1._ops.image_geometry import as_images
 from thawgraph.v1._ops.pooling import avg_pool
-from thawgraph.v1._ops.reductions import (
-    reduce_mean,
-    reduce_sum,
-)
+from thawgraph.v1._ops.reductions import reduce_mean, reduce_sum
 from thawgraph.v1._ops.shapes import pad, sizes_of
 
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # from Wang, Simoncelli and Bovik (2003)

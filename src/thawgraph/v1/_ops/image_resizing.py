@@ -14,10 +14,7 @@ from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.families import one_op, shaped
 from thawgraph.v1._ops.image_geometry import as_images, pad_to_bounding_box
-from thawgraph.v1._ops.reductions import (
-    reduce_max,
-    reduce_min,
-)
+from thawgraph.v1._ops.reductions import reduce_max, reduce_min
 from thawgraph.v1._ops.shapes import shape
 
 

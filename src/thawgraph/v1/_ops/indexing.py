@@ -12,8 +12,8 @@ from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import ones_like
-from thawgraph.v1._ops.families import default, one_op, shaped
-from thawgraph.v1._ops.shapes import axis_index, concat, shape, size, swap_with_last
+from thawgraph.v1._ops.families import default, known_value, one_op, shaped
+from thawgraph.v1._ops.shapes import axis_index, concat, shape, swap_with_last
 
 slice_ = one_op("Slice", "input_ begin size", "Return a block. A size of -1 reaches to the end.")
 unique = one_op("Unique", "x", "Return the distinct values, and each element's place in them.", out_idx=dtypes.int32)
@@ -120,7 +120,7 @@ def boolean_mask(tensor: Any, mask: Any, name: str | None = "boolean_mask", axis
         tensor, mask = convert(tensor, name="tensor"), convert(mask, name="mask")
         if not mask.shape.rank:
             raise ValueError(f"the mask needs a known rank of 1 or more, not the shape {mask.shape}")
-        first = int(get_static_value(default(axis, 0)))
+        first = int(known_value(default(axis, 0), "the axis"))
         end, sizes = first + mask.shape.rank, shape(tensor)
         tensor.shape[first:end].assert_is_compatible_with(mask.shape)
         flat = raw.Reshape(tensor, concat([sizes[:first], [raw.Prod(sizes[first:end], 0)], sizes[end:]], 0))
@@ -173,7 +173,7 @@ def _sorted(values: Any, axis: int, direction: str, wants_indices: bool) -> Tens
     rows = values if is_last else swap_with_last(values, axis)
     # Inverting the bits reverses the order of integers, where negating would overflow.
     flip = raw.Identity if direction == "DESCENDING" else raw.Invert if rows.dtype.is_integer else raw.Neg
-    best = top_k(flip(rows), shape(rows)[-1] if rows.shape.rank != 1 else size(rows))
+    best = top_k(flip(rows), shape(rows)[-1])
     result = best.indices if wants_indices else flip(best.values)
     return shaped(result if is_last else swap_with_last(result, axis), values.shape)
 

@@ -13,17 +13,10 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast, real
-from thawgraph.v1._ops.creation import (
-    eye,
-    ones,
-    ones_like,
-)
+from thawgraph.v1._ops.creation import eye, ones, ones_like
 from thawgraph.v1._ops.families import one_op
 from thawgraph.v1._ops.products import matmul
-from thawgraph.v1._ops.reductions import (
-    reduce_max,
-    reduce_sum,
-)
+from thawgraph.v1._ops.reductions import reduce_max, reduce_sum
 from thawgraph.v1._ops.shapes import matrix_transpose, shape
 
 band_part = one_op("MatrixBandPart", "input num_lower num_upper", "Zero all but a band. -1 keeps a whole triangle.")

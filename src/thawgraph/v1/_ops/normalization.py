@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.conversion import constant, convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._ops.casts import cast
+from thawgraph.v1._ops.casts import cast, widened
 from thawgraph.v1._ops.families import either, one_op
 from thawgraph.v1._ops.reductions import reduce_mean, reduce_prod, reduce_sum
 from thawgraph.v1._ops.shapes import rank, shape, squeeze
@@ -17,10 +16,6 @@ from thawgraph.v1._ops.shapes import rank, shape, squeeze
 local_response_normalization = one_op(
     "LRN", "input", "Divide by a power of the squares of nearby channels.", depth_radius=5, bias=1, alpha=1, beta=0.5
 )
-
-
-def _widened(x: Any) -> Tensor:
-    return cast(x, dtypes.float32) if x.dtype.base_dtype == dtypes.float16 else x
 
 
 def moments(
@@ -34,7 +29,7 @@ def moments(
     """Return the mean and the variance along the axes. No `shift` is needed to keep them precise."""
     with name_scope(name, "moments", [x, axes]):
         x = convert(x, name="x")
-        wide = _widened(x)
+        wide = widened(x)
         mean = reduce_mean(wide, axes, True, "mean")
         variance = reduce_mean(raw.SquaredDifference(wide, raw.StopGradient(mean)), axes, True, "variance")
         if not either(keep_dims=keep_dims, keepdims=keepdims):
@@ -53,7 +48,7 @@ def weighted_moments(
     """Return the mean and the variance along the axes, counting each element as often as its weight says."""
     with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
         x = convert(x, name="x")
-        wide = _widened(x)
+        wide = widened(x)
         weights = cast(frequency_weights, wide.dtype)
         total = reduce_sum(weights + raw.ZerosLike(wide), axes, True)
         mean = raw.DivNoNan(reduce_sum(weights * wide, axes, True), total)

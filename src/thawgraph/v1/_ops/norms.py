@@ -32,11 +32,8 @@ def norm(
     if axes is not None and (len(axes) not in (1, 2) or len(set(axes)) < len(axes)):
         raise ValueError(f"axis must be None, an integer or two different integers, not {axis!r}")
     is_matrix = axes is not None and len(axes) == 2
-    if not (
-        ord in ("euclidean", "fro", 1, 2, math.inf)
-        if is_matrix
-        else ord == "euclidean" or (not isinstance(ord, str) and ord > 0)
-    ):
+    is_vector_order = ord == "euclidean" or (not isinstance(ord, str) and ord > 0)
+    if not (ord in ("euclidean", "fro", 1, 2, math.inf) if is_matrix else is_vector_order):
         raise ValueError(f"there is no {'matrix' if is_matrix else 'vector'} norm of order {ord!r}")
     with name_scope(name, "norm", [tensor]):
         x = convert(tensor)
@@ -99,6 +96,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     """Scale down, where necessary, so that the Euclidean norm along the axes is at most `clip_norm`."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
         values = _values(t)
+        clip_norm = cast(clip_norm, values.dtype) if is_tensor(clip_norm) else clip_norm
         squares = reduce_sum(values * values, axes, True)
         is_positive = squares > 0  # the root is kept away from 0, where its gradient is infinite
         length = raw.Select(is_positive, raw.Sqrt(raw.Select(is_positive, squares, raw.OnesLike(squares))), squares)

@@ -54,13 +54,9 @@ def print_(*inputs: Any, **kwargs: Any) -> Operation:
         return pprint.pformat(nest.map_structure(slots, item))
 
     def slots(leaf: Any) -> Any:
-        return (
-            [_Slot() for _ in leaf._components()]
-            if hasattr(leaf, "_components")
-            else _Slot()
-            if is_tensor(leaf)
-            else leaf
-        )
+        if hasattr(leaf, "_components"):
+            return [_Slot() for _ in leaf._components()]
+        return _Slot() if is_tensor(leaf) else leaf
 
     text = format_(kwargs.get("sep", " ").join(map(template, inputs)), tensors, _SLOT, kwargs.get("summarize", 3))
     return raw.PrintV2(text, output_stream=stream, end=kwargs.get("end", "\n"), name=kwargs.get("name"))

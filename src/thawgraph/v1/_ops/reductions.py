@@ -35,6 +35,14 @@ def all_axes(x: Tensor) -> Tensor:
     return raw.Range(0, rank(x), 1) if x.shape.rank is None else constant(np.arange(x.shape.rank, dtype=np.int32))
 
 
+def _reduced(build: Callable[..., Tensor], x: Any, axis: Any, keep: bool, name: str | None) -> Tensor:
+    if axis is not None:
+        return build(x, list(axis) if isinstance(axis, range) else axis, keep_dims=keep, name=name)
+    x = convert(x)
+    with x.graph.as_default():
+        return shaped(build(x, all_axes(x), keep_dims=keep, name=name), None if keep else [])
+
+
 def _reduction(build: Callable[..., Tensor], title: str, doc: str) -> Reduction:
     def function(
         input_tensor: Any,
@@ -45,12 +53,7 @@ def _reduction(build: Callable[..., Tensor], title: str, doc: str) -> Reduction:
         keep_dims: bool | None = None,
     ) -> Tensor:
         axis = either(axis=axis, reduction_indices=reduction_indices)
-        keep = bool(either(keepdims=keepdims, keep_dims=keep_dims))
-        if axis is not None:
-            return build(input_tensor, list(axis) if isinstance(axis, range) else axis, keep_dims=keep, name=name)
-        x = convert(input_tensor)
-        with x.graph.as_default():
-            return shaped(build(x, all_axes(x), keep_dims=keep, name=name), None if keep else [])
+        return _reduced(build, input_tensor, axis, bool(either(keepdims=keepdims, keep_dims=keep_dims)), name)
 
     return described(function, title, f"Return {doc} along the given axes, or along all.")
 
@@ -78,7 +81,7 @@ def reduce_euclidean_norm(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
     """Return the root of the sum of squares along the given axes, or along all."""
-    return _reduction(raw.EuclideanNorm, "", "")(input_tensor, axis, keepdims, name)
+    return _reduced(raw.EuclideanNorm, input_tensor, axis, bool(keepdims), name)
 
 
 def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:

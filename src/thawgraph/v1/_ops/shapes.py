@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from thawgraph.v1._core import dtypes
+from thawgraph.v1._core import dtypes, static_values
 from thawgraph.v1._core.composites import SparseTensor, SparseTensorValue
 from thawgraph.v1._core.conversion import constant, convert, get_static_value
 from thawgraph.v1._core.raw import raw
@@ -14,7 +14,7 @@ from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
 from thawgraph.v1._ops.casts import cast
-from thawgraph.v1._ops.families import default, either, one_op, shaped
+from thawgraph.v1._ops.families import default, either, known_value, one_op, shaped
 
 reshape = one_op("Reshape", "tensor shape", "Return the same elements in another shape, of which one size may be -1.")
 broadcast_to = one_op("BroadcastTo", "input shape", "Repeat a tensor to fill a shape, as broadcasting does.")
@@ -57,8 +57,14 @@ def rank(input: Any, name: str | None = None) -> Tensor:
         return raw.Rank(input, name=scope) if input.shape.rank is None else constant(input.shape.rank, name=scope)
 
 
+def size_of(x: Tensor, axis: int) -> Any:
+    """Return the size of an axis: as an int where it is known, and else as a scalar tensor."""
+    known = None if x.shape.rank is None else x.shape.as_list()[axis]
+    return raw.Shape(x)[axis] if known is None else known
+
+
 def sizes_of(x: Tensor) -> list[Any]:
-    """Return each size of a tensor of known rank: as an int where it is known, and else as a scalar tensor."""
+    """Return `size_of` each axis of a tensor of known rank."""
     static = x.shape.as_list()
     if None not in static:
         return static
@@ -68,7 +74,7 @@ def sizes_of(x: Tensor) -> list[Any]:
 
 def axis_index(axis: Any, rank: int | None) -> int:
     """Return a constant axis as counted from the front."""
-    axis = int(get_static_value(axis))
+    axis = int(known_value(axis, "the axis"))
     if axis < 0 if rank is None else not -rank <= axis < rank:
         raise ValueError(
             f"the axis {axis} does not fit a tensor of {'unknown rank' if rank is None else f'rank {rank}'}"
@@ -105,27 +111,54 @@ def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any 
     return raw.ExpandDims(input, axis, name=name)
 
 
+def _is_one_integer(value: Any) -> bool:
+    return hasattr(value, "__index__") and not hasattr(value, "__len__")  # an array has both
+
+
 def squeeze(input: Any, axis: Any = None, name: str | None = None, squeeze_dims: Any = None) -> Tensor:
     """Remove the given axes, or all that have size 1."""
     axis = either(axis=axis, squeeze_dims=squeeze_dims)
-    return raw.Squeeze(
-        input, squeeze_dims=[axis] if hasattr(axis, "__index__") and not hasattr(axis, "__len__") else axis, name=name
-    )
+    return raw.Squeeze(input, squeeze_dims=[axis] if _is_one_integer(axis) else axis, name=name)
+
+
+def without_spare_axis(tensor: Tensor, other: Tensor, excess: int = 1) -> Tensor:
+    """Drop the tensor's last axis if it has size 1 and makes the rank `excess` higher than the other's."""
+    if not tensor.shape[-1:].is_compatible_with([1]):
+        return tensor
+    if tensor.shape.rank is not None and other.shape.rank is not None:
+        return raw.Squeeze(tensor, squeeze_dims=[-1]) if tensor.shape.rank == other.shape.rank + excess else tensor
+    count = raw.Rank(tensor)
+    is_spare = raw.Equal(count, raw.Rank(other) + excess)
+    return raw.Reshape(tensor, raw.Shape(tensor)[: count - cast(is_spare, count.dtype)])
+
+
+def reversed_axes(x: Tensor | SparseTensor) -> Any:
+    return raw.Range(rank(x) - 1, -1, -1) if x.shape.rank is None else list(range(x.shape.rank))[::-1]
 
 
 def transpose(a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False) -> Tensor:
     """Put the axes in the order `perm`, or reverse it."""
     with name_scope(name, "transpose", [a]) as scope:
         a = convert(a, name="a")
-        if perm is None:
-            known = a.shape.rank
-            perm = raw.Range(rank(a) - 1, -1, -1) if known is None else list(range(known))[::-1]
+        perm = reversed_axes(a) if perm is None else perm
         return (raw.ConjugateTranspose if conjugate and a.dtype.is_complex else raw.Transpose)(a, perm, name=scope)
+
+
+def move_axis(x: Tensor, source: int, target: int) -> Tensor:
+    """Move one axis, and keep the others in their order."""
+    if x.shape.rank is None:
+        count = rank(x)
+        start, end = source % count, target % count
+        others = concat([raw.Range(0, start, 1), raw.Range(start + 1, count, 1)], 0)
+        return raw.Transpose(x, concat([others[:end], [start], others[end:]], 0))
+    order = list(range(x.shape.rank))
+    order.insert(axis_index(target, x.shape.rank), order.pop(axis_index(source, x.shape.rank)))
+    return x if order == sorted(order) else raw.Transpose(x, order)
 
 
 def swap_with_last(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
     """Exchange an axis with the last one."""
-    if x.shape.rank is not None and get_static_value(axis) is not None:
+    if x.shape.rank is not None and static_values.get_static_value(axis) is not None:
         order, axis = list(range(x.shape.rank)), axis_index(axis, x.shape.rank)
         order[axis], order[-1] = order[-1], order[axis]
         return raw.Transpose(x, order, name=name or "transpose")
@@ -173,7 +206,7 @@ def split(
     value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = None, name: str | None = "split"
 ) -> list[Tensor]:
     """Cut along an axis, into a number of equal parts or into parts of the given sizes."""
-    if hasattr(num_or_size_splits, "__index__") and not hasattr(num_or_size_splits, "__len__"):
+    if _is_one_integer(num_or_size_splits):
         return raw.Split(axis, value, num_split=num_or_size_splits, name=name)
     sizes = convert(num_or_size_splits)
     if sizes.shape.rank == 0:

@@ -6,23 +6,17 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from thawgraph.v1._core import dtypes
-from thawgraph.v1._core.conversion import constant, convert, get_static_value, is_tensor
+from thawgraph.v1._core import dtypes, static_values
+from thawgraph.v1._core.conversion import constant, convert, get_static_value
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.casts import cast
-from thawgraph.v1._ops.creation import (
-    linspace,
-    ones,
-    zeros,
-)
-from thawgraph.v1._ops.families import default, described, shaped
+from thawgraph.v1._ops.creation import linspace, ones, zeros
+from thawgraph.v1._ops.families import default, described, larger, shaped
 from thawgraph.v1._ops.fourier import dct, irfft, rfft
-from thawgraph.v1._ops.reductions import (
-    reduce_min,
-)
-from thawgraph.v1._ops.shapes import pad, rank, shape, sizes_of
+from thawgraph.v1._ops.reductions import reduce_min
+from thawgraph.v1._ops.shapes import pad, rank, shape, size_of, sizes_of
 
 
 def _cosine_window(title: str, level: float) -> Callable[..., Tensor]:
@@ -31,7 +25,7 @@ def _cosine_window(title: str, level: float) -> Callable[..., Tensor]:
     ) -> Tensor:
         with name_scope(name, title, [window_length]):
             length = convert(window_length, dtypes.int32, "window_length")
-            if get_static_value(length) == 1:
+            if static_values.get_static_value(length) == 1:
                 return ones([1], dtype)
             period = cast(length - length % 2 if periodic else length - 1, dtype)
             return level - (1 - level) * raw.Cos(2 * math.pi * cast(raw.Range(0, length, 1), dtype) / period)
@@ -40,10 +34,6 @@ def _cosine_window(title: str, level: float) -> Callable[..., Tensor]:
 
 
 hann_window, hamming_window = _cosine_window("hann_window", 0.5), _cosine_window("hamming_window", 0.54)
-
-
-def _at_least_zero(number: Any) -> Any:
-    return raw.Maximum(number, 0) if is_tensor(number) else max(number, 0)
 
 
 def frame(
@@ -58,10 +48,10 @@ def frame(
     """Replace an axis by two: overlapping frames, and the samples in each."""
     with name_scope(name, "frame", [signal, frame_length, frame_step]):
         signal = convert(signal, name="signal")
-        length = shape(signal)[axis] if signal.shape.rank is None else sizes_of(signal)[axis]
-        count = -(-length // frame_step) if pad_end else _at_least_zero(1 + (length - frame_length) // frame_step)
+        length = size_of(signal, axis)
+        count = -(-length // frame_step) if pad_end else larger(0, 1 + (length - frame_length) // frame_step)
         if pad_end:
-            missing = _at_least_zero(frame_length + frame_step * (count - 1) - length)
+            missing = larger(0, frame_length + frame_step * (count - 1) - length)
             after = raw.OneHot(axis % rank(signal), rank(signal), missing, 0)
             amounts = raw.Pack([raw.ZerosLike(after), after], axis=1)
             static = None if signal.shape.rank is None else signal.shape.as_list()

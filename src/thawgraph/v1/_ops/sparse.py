@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,11 +20,8 @@ from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.checks import checked
 from thawgraph.v1._ops.creation import ones_like, range_, zeros
 from thawgraph.v1._ops.families import default, either, shaped
-from thawgraph.v1._ops.reductions import (
-    reduce_all,
-    reduce_max,
-)
-from thawgraph.v1._ops.shapes import axis_index, rank, shape, size
+from thawgraph.v1._ops.reductions import reduce_all, reduce_max
+from thawgraph.v1._ops.shapes import axis_index, shape, size
 
 
 def as_sparse(x: Any) -> SparseTensor:
@@ -91,17 +89,25 @@ def reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:
         indices, sizes = raw.SparseReshape(x.indices, x.dense_shape, shape, name=scope)
         static = shape_from_tensor(shape)
         if x.shape.is_fully_defined() and (wanted := get_static_value(shape)) is not None:
-            static = TensorShape(np.broadcast_to(0, x.shape.as_list()).reshape(wanted).shape)
-            sizes = static.as_list()
+            sizes = _resolved(wanted.tolist(), math.prod(x.shape.as_list()))
+            static = TensorShape(sizes)
         return assembled(indices, x.values, sizes, static)
+
+
+def _resolved(wanted: list[int], count: int) -> list[int]:
+    """Return the shape with its -1 filled in. NumPy cannot be asked, since no array is as large as some sparse ones."""
+    others = math.prod(size for size in wanted if size != -1)
+    sizes = [count // max(others, 1) if size == -1 else size for size in wanted]
+    if wanted.count(-1) > 1 or min(sizes, default=0) < 0 or math.prod(sizes) != count:
+        raise ValueError(f"a sparse tensor of {count} elements cannot take the shape {wanted}")
+    return sizes
 
 
 def transpose(sp_input: Any, perm: Any = None, name: str | None = None) -> SparseTensor:
     """Put the axes in the order `perm`, or reverse it."""
     x = as_sparse(sp_input)
     with name_scope(name, "SparseTranspose", [x]):
-        if perm is None:
-            perm = raw.Range(rank(x) - 1, -1, -1) if x.shape.rank is None else list(range(x.shape.rank))[::-1]
+        perm = shapes.reversed_axes(x) if perm is None else perm
         order = get_static_value(perm)
         static = None if order is None or x.shape.rank is None else [x.shape[axis] for axis in order]
         return reorder(

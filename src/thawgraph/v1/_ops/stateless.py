@@ -10,9 +10,7 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._ops.creation import (
-    shape_vector,
-)
+from thawgraph.v1._ops.creation import shape_vector
 from thawgraph.v1._ops.families import described
 from thawgraph.v1._ops.sampling import upper_bound
 

@@ -11,7 +11,7 @@ from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._ops.families import default, either, one_op
-from thawgraph.v1._ops.shapes import rank
+from thawgraph.v1._ops.shapes import reversed_axes
 
 as_string = one_op(
     "AsString",
@@ -67,10 +67,7 @@ def reduce_join(
     """Join the strings along the given axes, or along all."""
     inputs, axis = convert(inputs), either(axis=axis, reduction_indices=reduction_indices)
     keep = either(keep_dims=keep_dims, keepdims=keepdims)
-    if axis is None:
-        axis = (
-            raw.Range(rank(inputs) - 1, -1, -1) if inputs.shape.rank is None else list(range(inputs.shape.rank))[::-1]
-        )
+    axis = reversed_axes(inputs) if axis is None else axis
     return raw.ReduceJoin(inputs, axis, keep_dims=keep, separator=separator, name=name)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from thawgraph.v1._core.conversion import get_static_value
+from thawgraph.v1._ops.families import known_value
 
 _FORMATS = {1: ("NWC", "NCW"), 2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}
 
@@ -26,7 +26,7 @@ def format_for(count: int, data_format: str | None) -> str:
 
 def full(value: Any, count: int, data_format: str | None, what: str) -> list[int]:
     """Return a number for each of `count + 2` axes, given one, one for each spatial axis, or all. None means 1."""
-    numbers = [int(x) for x in np.ravel(1 if value is None else get_static_value(value))]
+    numbers = [int(x) for x in np.ravel(1 if value is None else known_value(value, what))]
     if len(numbers) == count + 2:
         return numbers
     if len(numbers) not in (1, count):

@@ -12,7 +12,7 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import add_to_collections, control_dependencies
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._layers.arguments import ONES, ZEROS, Layout, known_size, refuse, size_of, static_truth
+from thawgraph.v1._layers.arguments import ONES, ZEROS, Layout, known_size, refuse, static_truth
 from thawgraph.v1._layers.contrib.arg_scope import add_arg_scope
 from thawgraph.v1._layers.contrib.utils import channel_dimension, get_variable_collections
 from thawgraph.v1._layers.contrib.variables import model_variable
@@ -20,6 +20,7 @@ from thawgraph.v1._layers.contrib.weighted_layers import channel_order, finished
 from thawgraph.v1._layers.normalization import Normalizer, Statistics, fused_format, move_average
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.normalization import batch_normalization, moments
+from thawgraph.v1._ops.shapes import size_of
 from thawgraph.v1._variables.scope import get_variable, variable_scope
 from thawgraph.v1._variables.updates import assign, assign_add
 

@@ -14,8 +14,8 @@ from thawgraph.v1._layers.contrib.utils import collect_named_outputs, last_dimen
 from thawgraph.v1._layers.contrib.weighted_layers import channel_order
 from thawgraph.v1._layers.core import Dropout, Flatten
 from thawgraph.v1._layers.pooling import AveragePooling2D, AveragePooling3D, MaxPooling2D, MaxPooling3D
-from thawgraph.v1._layers.signatures import named
 from thawgraph.v1._ops.creation import one_hot
+from thawgraph.v1._ops.families import described
 from thawgraph.v1._ops.reductions import reduce_sum
 from thawgraph.v1._variables.scope import variable_scope
 
@@ -34,7 +34,7 @@ def _pooling(name: str, default_scope: str, layer: Any, default_format: str) -> 
             outputs = layer(kernel_size, stride, padding, channel_order(data_format), name).call(convert(inputs))
             return collect_named_outputs(outputs_collections, entered, outputs)
 
-    return add_arg_scope(named(pool, name, layer.__doc__))
+    return add_arg_scope(described(pool, name, layer.__doc__))
 
 
 max_pool2d = _pooling("max_pool2d", "MaxPool2D", MaxPooling2D, "NHWC")

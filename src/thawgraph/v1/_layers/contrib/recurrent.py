@@ -8,7 +8,7 @@ from typing import Any
 
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._layers.arguments import ZEROS, activation_of, known_size, sizes_of
+from thawgraph.v1._layers.arguments import ZEROS, activation_of, known_size, positive_sizes
 from thawgraph.v1._layers.cell_wrappers import CellWrapper
 from thawgraph.v1._layers.cells import LSTMCell, LSTMStateTuple, RNNCell
 from thawgraph.v1._layers.contrib.norms import layer_norm
@@ -99,7 +99,8 @@ class OutputProjectionWrapper(CellWrapper):
 
     def __init__(self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None) -> None:
         super().__init__(cell, _reuse=reuse)
-        self._output_size, self._activation = sizes_of(output_size, 1, "output_size")[0], activation_of(activation)
+        (self._output_size,) = positive_sizes(output_size, 1, "output_size")
+        self._activation = activation_of(activation)
 
     @property
     def output_size(self) -> Any:

@@ -9,11 +9,11 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import name_scope
 from thawgraph.v1._core.tensor import Tensor
-from thawgraph.v1._layers.arguments import size_of
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.cross_entropy import sparse_softmax_cross_entropy_with_logits
 from thawgraph.v1._ops.elementwise import add_n
 from thawgraph.v1._ops.reductions import reduce_mean, reduce_sum
+from thawgraph.v1._ops.shapes import size_of
 from thawgraph.v1._variables.scope import variable_scope
 
 _TINY = 1e-12  # keeps a sequence without any weight from dividing by zero

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any
 
-from thawgraph.v1._core.conversion import get_static_value
 from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._core.operand import Operand
 from thawgraph.v1._core.scopes import add_to_collections, get_collection
+from thawgraph.v1._core.static_values import get_static_value
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._core.tensor_shape import TensorShape
-from thawgraph.v1._layers.arguments import known_size, sizes_of
+from thawgraph.v1._layers.arguments import known_size, positive_sizes
 
 
 def get_tensor_aliases(tensor: Tensor) -> list[str]:
@@ -57,7 +57,7 @@ def channel_dimension(shape: TensorShape, data_format: str, min_rank: int = 1) -
 
 def n_positive_integers(n: int, value: Any) -> tuple[int, ...]:
     """Return `n` sizes from one or from a sequence."""
-    return sizes_of(value, n, "the value")
+    return positive_sizes(value, n, "the value")
 
 
 def two_element_tuple(int_or_tuple: Any) -> tuple[int, ...]:

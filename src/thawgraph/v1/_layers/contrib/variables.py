@@ -17,7 +17,8 @@ from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._core.scopes import add_to_collection, get_collection
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._layers.contrib.arg_scope import add_arg_scope
-from thawgraph.v1._layers.signatures import named, variant
+from thawgraph.v1._layers.signatures import variant
+from thawgraph.v1._ops.families import described
 from thawgraph.v1._saving.reader import NewCheckpointReader
 from thawgraph.v1._saving.saver import Saver
 from thawgraph.v1._variables.scope import VariableScope, get_variable, get_variable_scope
@@ -55,7 +56,8 @@ def _model_variable(collections: Any, **options: Any) -> Any:
     )
 
 
-model_variable = add_arg_scope(named(variant(_model_variable, like=variable, dtype=dtypes.float32), "model_variable"))
+model_variable = variant(_model_variable, like=variable, dtype=dtypes.float32)
+model_variable = add_arg_scope(described(model_variable, "model_variable"))
 
 
 def local_variable(initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None) -> Any:

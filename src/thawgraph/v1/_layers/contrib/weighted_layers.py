@@ -20,13 +20,16 @@ from thawgraph.v1._layers.contrib.utils import channel_dimension, collect_named_
 from thawgraph.v1._layers.contrib.variables import model_variable
 from thawgraph.v1._layers.convolutional import Conv1D, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose, SeparableConv2D
 from thawgraph.v1._layers.core import Dense
-from thawgraph.v1._layers.signatures import named, variant
+from thawgraph.v1._layers.signatures import variant
 from thawgraph.v1._ops.activations import relu as nn_relu, relu6 as nn_relu6
 from thawgraph.v1._ops.convolution import depthwise_conv2d
 from thawgraph.v1._ops.embeddings import embedding_lookup
+from thawgraph.v1._ops.families import described
+from thawgraph.v1._ops.windows import is_channels_first
 from thawgraph.v1._variables.scope import VariableScope, variable_scope
 
 _XAVIER = xavier_initializer()
+_VARIABLE_OPTIONS = inspect.signature(model_variable).parameters
 _NAMES = {
     "kernel": "weights",
     "bias": "biases",
@@ -37,9 +40,7 @@ _NAMES = {
 
 def channel_order(data_format: str | None) -> str:
     """Return the `data_format` of `tf.layers` for one such as NHWC."""
-    if data_format not in (None, "NWC", "NCW", "NHWC", "NCHW", "NDHWC", "NCDHW"):
-        raise ValueError(f"data_format must be one such as NHWC or NCHW, not {data_format!r}")
-    return "channels_first" if data_format and data_format.startswith("NC") else "channels_last"
+    return "channels_first" if is_channels_first(data_format) else "channels_last"
 
 
 def finished(outputs: Tensor, activation_fn: Any, outputs_collections: Any, scope: VariableScope) -> Tensor:
@@ -49,7 +50,7 @@ def finished(outputs: Tensor, activation_fn: Any, outputs_collections: Any, scop
 
 def _as_model_variable(getter: Callable[..., Any], name: str, **options: Any) -> Any:
     folder, slash, last = name.rpartition("/")
-    passed = {key: value for key, value in options.items() if key in inspect.signature(model_variable).parameters}
+    passed = {key: value for key, value in options.items() if key in _VARIABLE_OPTIONS}
     return model_variable(folder + slash + _NAMES.get(last, last), custom_getter=getter, **passed)
 
 
@@ -131,7 +132,7 @@ def convolution(
 
 def _convolution_of_rank(rank: int) -> Callable[..., Tensor]:
     function = variant(functools.partial(convolution, conv_dims=rank), without="conv_dims", like=convolution)
-    return add_arg_scope(named(function, f"convolution{rank}d", convolution.__doc__))
+    return add_arg_scope(described(function, f"convolution{rank}d", convolution.__doc__))
 
 
 convolution1d, convolution2d, convolution3d = map(_convolution_of_rank, (1, 2, 3))
@@ -168,7 +169,7 @@ def _convolution3d_transpose(**given: Any) -> Tensor:
 
 
 convolution3d_transpose = add_arg_scope(
-    named(
+    described(
         variant(_convolution3d_transpose, like=convolution2d_transpose, data_format="NDHWC"), "convolution3d_transpose"
     )
 )

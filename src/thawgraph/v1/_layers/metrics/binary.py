@@ -13,10 +13,10 @@ from thawgraph.v1._core.scopes import control_dependencies
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._layers.arguments import choice
 from thawgraph.v1._layers.metrics.totals import Metric, derived, published, running_total
-from thawgraph.v1._layers.signatures import named
 from thawgraph.v1._layers.weighting import aligned, floats, metric_weights, same_shape
 from thawgraph.v1._ops.casts import cast
 from thawgraph.v1._ops.creation import ones_like
+from thawgraph.v1._ops.families import described
 from thawgraph.v1._ops.reductions import reduce_all, reduce_sum
 from thawgraph.v1._variables.scope import variable_scope
 
@@ -49,7 +49,7 @@ def _counter(outcome: str) -> Callable[..., Metric]:
             value, update = running_total("count", reduce_sum(hits * metric_weights(weights, hits)))
             return published((identity(value), update), metrics_collections, updates_collections)
 
-    return named(count, outcome, f"The total weight of the {outcome.replace('_', ' ')}.")
+    return described(count, outcome, f"The total weight of the {outcome.replace('_', ' ')}.")
 
 
 true_positives, false_negatives, true_negatives, false_positives = map(_counter, _OUTCOMES)
@@ -116,7 +116,8 @@ def _threshold_counter(outcome: str) -> Callable[..., Metric]:
             [(value, update)] = _counts_at(thresholds, labels, predictions, weights, [outcome])
             return published((identity(value), update), metrics_collections, updates_collections)
 
-    return named(count, f"{outcome}_at_thresholds", f"The weight of the {outcome.replace('_', ' ')} at each threshold.")
+    doc = f"The weight of the {outcome.replace('_', ' ')} at each threshold."
+    return described(count, f"{outcome}_at_thresholds", doc)
 
 
 true_positives_at_thresholds = _threshold_counter("true_positives")
@@ -142,7 +143,7 @@ def _threshold_share(what: str, miss: str) -> Callable[..., Metric]:
             counts = _counts_at(thresholds, labels, predictions, weights, ["true_positives", miss])
             return published(derived(formula, *counts), metrics_collections, updates_collections)
 
-    return named(metric, f"{what}_at_thresholds", f"The {what} at each threshold.")
+    return described(metric, f"{what}_at_thresholds", f"The {what} at each threshold.")
 
 
 precision_at_thresholds = _threshold_share("precision", "false_positives")
