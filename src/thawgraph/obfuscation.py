@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from thawgraph.tools.arguments import as_list
+from thawgraph.model.loading import as_model
 from thawgraph.errors import InvalidArgumentError, ThawgraphError, UnsupportedError
 from thawgraph.formats import ModelSource
 from thawgraph.formats.writing import write_by_rename
@@ -97,8 +99,8 @@ def obfuscate(
         _loaded(model, map_path),
         out,
         hider,
-        _listed(inputs),
-        _listed(fetches),
+        as_list(inputs),
+        as_list(fetches),
         sample,
         alongside=lambda: writing_map(map_path, _GRAPH, hider.map),
     )
@@ -135,7 +137,7 @@ def clean(
     if map_path:
         _refuse("cleaning with a map", keep_names=keep_names)
         editor = Restorer(read_map(map_path, _GRAPH, MAP_FIELDS), str(map_path))
-    written = rewrite_model(_loaded(model), out, editor, _listed(inputs), _listed(fetches), sample, tidy=not map_path)
+    written = rewrite_model(_loaded(model), out, editor, as_list(inputs), as_list(fetches), sample, tidy=not map_path)
     renamed = 0 if keep_names else written.nodes
     return Rewritten(Path(out), renamed, _ends(written.kept), editor.junk + written.removed, checks=written.checks)
 
@@ -217,7 +219,7 @@ def _map_path(given: _Path | None, model: Model | ModelSource, out: _Path) -> Pa
 
 
 def _loaded(model: Model | ModelSource, written: Path | None = None) -> Model:
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     if written and written.exists() and model._stored.path and written.samefile(model._stored.path):
         raise InvalidArgumentError(f"{written} cannot be both the model and the map. Give the map another name")
     return model
@@ -230,10 +232,6 @@ def _refuse(subject: str, **options: object) -> None:
 
 def _path(path: _Path) -> Path:
     return Path(os.path.expanduser(path))
-
-
-def _listed(names: _Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _ends(names: Sequence[str]) -> dict[str, str]:

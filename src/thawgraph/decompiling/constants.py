@@ -15,6 +15,7 @@ from thawgraph.decompiling.syntax import Code, attribute, call, is_readable, lis
 from thawgraph.dtypes import Array
 from thawgraph.errors import UnsupportedError
 from thawgraph.ir.graph import TensorData
+from thawgraph.ir.sizes import check_written_out, without_repeats
 
 # The types that Python's values get where nothing says otherwise.
 NATURAL_TYPES = (dtypes.float32, dtypes.int32, dtypes.bool_, dtypes.string)
@@ -55,7 +56,7 @@ def _repeated(data: TensorData) -> Code | None:
     array = data.array
     if not array.size or data.dtype.kind not in ("float", "int", "bool"):
         return None
-    bits = array.view(f"u{array.itemsize}")
+    bits = without_repeats(array).view(f"u{array.itemsize}")
     return literal(TensorData.of(np.asarray(array.flat[0]), data.dtype)) if bits.min() == bits.max() else None
 
 
@@ -93,6 +94,7 @@ class Weights:
     def _stored(self, data: TensorData, name: str) -> Code:
         if data.dtype.is_handle:
             raise UnsupportedError(f"cannot write the constant {name!r}, which is of type {data.dtype}")
+        check_written_out(name, data)
         array = data.array
         if data.dtype is not dtypes.string:
             return self._entry(array.astype(np.float32) if _needs_widening(data) else array, name)

@@ -17,11 +17,14 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError, UnsupportedError
 from thawgraph.formats import ModelSource
 from thawgraph.formats.writing.folders import staging
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model
 from thawgraph.model.model import Model
 from thawgraph.model.specs import TensorSpec, public_signature
+from thawgraph.runtime.planning import planner
 from thawgraph.runtime.session import Session
 from thawgraph.runtime.state import FileAccess, State
+from thawgraph.tools.arguments import as_list
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.check import Check, check
 from thawgraph.tools.exporting.cut import Cut, Feeds, cut_model
 from thawgraph.v1._core import settings
@@ -73,9 +76,8 @@ def decompile(
         sample: the input on which to check. What it lacks is generated.
     """
     script_path(out)
-    model = model if isinstance(model, Model) else load(model)
-    listed = ([names] if isinstance(names, str) else names for names in (inputs, fetches))
-    cut = cut_model(model, next(listed), next(listed), constants)
+    model = as_model(model)
+    cut = cut_model(model, as_list(inputs), as_list(fetches), constants)
     return decompile_cut(model, cut, out, tensorflow=tensorflow, sample=sample)
 
 
@@ -95,9 +97,10 @@ def decompile_cut(
     path = script_path(out)
     listed = model._stored.collections.get("trainable_variables")
     trainable = None if listed is None else {name.partition(":")[0] for name in listed}
-    with staging(path) as draft:
-        try:
+    with sizes_within(cut.state.limits), staging(path) as draft:
+        with planner(cut.state.limits):
             program = Program(cut)
+        try:
             for reserves_all in (False, True):  # the second is plainer to TensorFlow, and less so to a reader
                 script = write_script(program, path, trainable, reserves_all)
                 _save_data(script, draft)
@@ -155,10 +158,10 @@ class _Rebuilt:
         return self._variables <= set(program.pinned.values())
 
     def run(self, feeds: Feeds) -> Sequence[Any]:
-        """A `tf.Session` would let the graph touch any file. It is still the model's, so it gets the model's leave."""
+        """A `tf.Session` would let the graph touch any file. It is still the model's, so it may do no more."""
         files = self._cut.state.files
         access = FileAccess([*files._own_folders, self._folder], list(files._own_files), files._allowed)
-        session = Session(self._graph._ir, self._cut.options, State(access))
+        session = Session(self._graph._ir, self._cut.options, State(access, self._cut.state.limits))
         session.run([f"^{name}" for name in self._initializers], {})
         fetches = [self.outputs[key].name for key in self._cut.outputs]
         return session.run(fetches, {self.inputs[key].name: array for key, array in feeds.items()})

@@ -9,8 +9,7 @@ from thawgraph import dtypes
 from thawgraph.decompiling.unfolding import appended, own_inputs
 from thawgraph.ir import registry
 from thawgraph.ir.graph import ARGUMENT, OPS_WITH_BODIES, Graph, Node, Value
-from thawgraph.passes.frames import predecessors
-from thawgraph.tools.exporting.editing import running_order
+from thawgraph.passes.frames import inputs_first, predecessors
 
 _CHECKS = ("Assert", "CheckNumerics", "CheckNumericsV2")
 _WORLD = "files and the console"
@@ -116,7 +115,7 @@ def _needed_by(source: Graph, ends: Sequence[Node]) -> dict[str, int]:
     masks = dict.fromkeys(source.nodes, 0)
     for index, end in enumerate(ends):
         masks[end] |= 1 << index
-    backwards, before = running_order(source)[::-1], None
+    backwards, before = inputs_first(source.nodes)[::-1], None
     while masks != before:  # a further round for the edges that lead back in a loop
         before = dict(masks)
         for node in backwards:

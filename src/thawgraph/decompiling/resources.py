@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from typing import Any
 
 from thawgraph.decompiling.constants import Weights
 from thawgraph.decompiling.program import Program
 from thawgraph.decompiling.syntax import Code, attribute, call
-from thawgraph.decompiling.unfolding import shared_name
-from thawgraph.errors import FailedPreconditionError, UnsupportedError
-from thawgraph.formats.files import listing
+from thawgraph.errors import UnsupportedError
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir.graph import Node, TensorData, Value
-from thawgraph.ops.tables.dense import DenseTable
 from thawgraph.ops.tables.storage import Table
 from thawgraph.shapes import ANY_SHAPE
-from thawgraph.tools.exporting.cut import resource_of
+from thawgraph.tools.exporting.tables import loading_op
+from thawgraph.tools.resources import resource_of, without_values
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _TRUE, _FALSE = Code("True"), Code("False")
@@ -24,10 +23,6 @@ _TRUE, _FALSE = Code("True"), Code("False")
 class Resources:
     def __init__(self, program: Program, weights: Weights, trainable: Container[str] | None) -> None:
         self._program, self._weights, self._trainable = program, weights, trainable
-        held = {
-            node: resource_of(node, program.cut.state) for node in program.cut.graph.nodes if node.op in VARIABLE_OPS
-        }
-        self._values = {_key(n): TensorData.of(v.value, v.dtype) for n, v in held.items() if v and v.value is not None}
         variables = [node for node in program.resources() if node.op in VARIABLE_OPS]
         for node in variables:  # or else `tf.shape` would give the first shape, as a constant
             updates = [user for user in program.users[node.output()] if user and user.op in _ASSIGNMENTS]
@@ -40,11 +35,7 @@ class Resources:
         unset = (node for node in variables if not self.has_value(node))
         # A graph may give a variable its first value itself.
         if lacking := [node.name for node in unset if not program.order.is_written(node.output())]:
-            raise FailedPreconditionError(
-                f"these variables have no value: {listing(lacking)}. Load the model with its checkpoint, "
-                "or run their initialiser first (on the command line, --init NAME)"
-            )
-        self._tables = {_key(node): table for node, table in program.cut.tables().items()}
+            raise without_values(lacking)
         inner = (member for node in program.graph.nodes for body in node.bodies() for member in body.walk())
         for node in (node for node in inner if node.op.startswith("MutableDenseHashTable")):
             raise UnsupportedError(f"cannot decompile the dense table {node.name!r}, which a branch or a loop makes")
@@ -57,11 +48,15 @@ class Resources:
             return call("tf.placeholder_with_default", default, shape, name=name)
         return call("tf.placeholder", attribute(value.dtype), *[shape] * (value.shape.dims is not None), name=name)
 
+    def _held(self, node: Node) -> Any:
+        return resource_of(node, self._program.cut.state)
+
     def has_value(self, node: Node) -> bool:
-        return node.op in VARIABLE_OPS and _key(node) in self._values
+        return node.op in VARIABLE_OPS and getattr(self._held(node), "value", None) is not None
 
     def variable(self, node: Node, name: Code | None) -> Code:
-        data = self._values[_key(node)]
+        held = self._held(node)
+        data = TensorData.of(held.value, held.dtype)
         is_fixed = node.attrs["shape"].is_static
         is_trainable = data.dtype.kind == "float" and (self._trainable is None or node.name in self._trainable)
         return call(
@@ -76,8 +71,8 @@ class Resources:
 
     def lookup_table(self, node: Node) -> Code | None:
         """Return a `StaticHashTable`, if all that is done with the table is to look up keys with one default."""
-        table, users = self._tables.get(_key(node)), self._program.users[node.output()]
-        if table is None or not node.op.startswith("HashTable"):
+        table, users = self._held(node), self._program.users[node.output()]
+        if not table or not node.op.startswith("HashTable"):
             return None
         defaults = []
         for user in users:
@@ -92,13 +87,10 @@ class Resources:
 
     def filling(self, node: Node, handle: Code) -> Code | None:
         """Return the statement that has `tf.tables_initializer()` fill a table."""
-        if "HashTable" not in node.op or (table := self._tables.get(_key(node))) is None:
+        if "HashTable" not in node.op or not (table := self._held(node)):
             return None
         keys, values = self._entries(node, table)
-        # A dense table imports buckets, whose order depends on TensorFlow's hash function.
-        verb = "Insert" if isinstance(table, DenseTable) else "Import"
-        function = f"tf.raw_ops.LookupTable{verb}{'V2' * node.op.endswith('V2')}"
-        load = call(function, table_handle=handle, keys=keys, values=values)
+        load = call(f"tf.raw_ops.{loading_op(node, table)}", table_handle=handle, keys=keys, values=values)
         return call("tf.add_to_collection", Code("tf.GraphKeys.TABLE_INITIALIZERS"), load)
 
     def _entries(self, node: Node, table: Table) -> list[Code]:
@@ -106,12 +98,3 @@ class Resources:
         return [
             self._weights.tensor(TensorData.of(array, dtype), f"{node.name}/{part}") for part, array, dtype in parts
         ]
-
-
-def _key(node: Node) -> tuple[bool, str, str]:
-    container = node.attrs.get("container", "")
-    return (
-        node.op in VARIABLE_OPS,
-        container.decode(errors="surrogateescape") if isinstance(container, bytes) else container,
-        shared_name(node),
-    )

@@ -23,6 +23,7 @@ from thawgraph.passes.simplify import Setting, Simplifier
 from thawgraph.passes.structure import structure
 from thawgraph.shapes import Shape
 from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.resources import resource_key
 
 # Attributes that change no result, but without which TensorFlow does not build the op.
 DEMANDED = frozenset({"output_shapes", "output_types", "shape", "element_dtype", "unique", "var_name", "T"})
@@ -126,13 +127,8 @@ class _Copier(Simplifier):
         if not is_resource(node):
             self.graph.nodes.append(node)
             return node.outputs
-        key = (op_name in VARIABLE_OPS or op_name, node.attrs.get("container"), shared_name(node))
+        key = (op_name in VARIABLE_OPS or op_name, resource_key(node))
         return self._resources.setdefault(key, node).outputs
-
-
-def shared_name(node: Node) -> str:
-    name = node.attrs.get("shared_name") or node.name
-    return name.decode(errors="surrogateescape") if isinstance(name, bytes) else name
 
 
 def _close(graph: Graph, moved: dict[Value, Value]) -> None:

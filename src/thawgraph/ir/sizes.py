@@ -40,11 +40,16 @@ def check_written_out(name: str, data: TensorData) -> None:
     limits.current().check_size(bytes_of(data.dtype, Shape(data.shape)), f"the constant {name!r}")
 
 
+def without_repeats(array: Array) -> Array:
+    """Cut to one the axes that only repeat a value. Such an array may be far larger than the memory."""
+    return array[(..., *(slice(None if stride else 1) for stride in array.strides))]
+
+
 def text_bytes(strings: Array) -> int:
     """Count a string each time that it occurs: copies share their memory only until an op changes them."""
     if strings.size < 2:
         return len(strings.item()) if strings.size else 0
-    distinct = strings[tuple(slice(None if stride else 1) for stride in strings.strides)]
+    distinct = without_repeats(strings)
     return sum(map(len, distinct.ravel().tolist())) * (strings.size // distinct.size)
 
 

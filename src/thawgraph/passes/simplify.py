@@ -31,7 +31,6 @@ Rewrites: TypeAlias = Mapping[str, Sequence[Rewrite]]
 # Takes the place of all that for an op with bodies.
 Handler: TypeAlias = Callable[["Simplifier", Sequence[Value], dict[str, Any]], list[Value]]
 
-MAX_CALL_DEPTH = limits.DEFAULT.call_depth
 _MAX_GROWN_CONSTANT = 1 << 20  # elements; a larger result is folded only where its inputs are as large
 _MAX_COMPARED_CONSTANT = 64  # elements; constants up to this size are merged by content
 

@@ -60,7 +60,7 @@ def _report(path: str, options: Mapping[str, Any], limits: Limits, with_plan: bo
     try:
         state = restored_state(stored, allowed, limits)
     except ThawgraphError as error:
-        state, problems = State(), [*problems, str(error)]
+        state, problems = State(limits=limits), [*problems, str(error)]
     run_options = Options(**{name: options[name] for name in ("engine", "threads", "device") if name in options})
     model = Model(stored, signature, run_options, state)
     found: dict[str, Any] = _facts_of_file(stored) | {"signature": signature, "guess": None}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from thawgraph import limits
 from thawgraph.dtypes import Array
 from thawgraph.errors import (
     AccessDeniedError,
@@ -28,12 +29,12 @@ from thawgraph.formats.locate import find_own_checkpoint
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.formats.writing.arrays import SAFETENSORS_TYPES, write_npz, write_safetensors
 from thawgraph.ir.graph import Graph, Node, TensorData
-from thawgraph.limits import DEFAULT, Budget, reserve
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.loading import load
 from thawgraph.model.model import Model
-from thawgraph.tools.exporting.cut import resource_of
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.editing import callees, needed_nodes, with_called_nodes
+from thawgraph.tools.resources import resource_of
 
 _AVERAGE = "/ExponentialMovingAverage"
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # TensorFlow 2's description of the objects that it saved
@@ -53,10 +54,10 @@ def weights(
     path = None if out is None else Path(os.path.expanduser(out))
     if path is not None and path.suffix.lower() not in (".npz", ".safetensors"):
         raise InvalidArgumentError(f"{path} must end in .npz or .safetensors")
-    found = _find(model, moving_averages)
-    with Budget(model._session.state.limits if isinstance(model, Model) else DEFAULT) as budget:
+    with sizes_within(model._session.state.limits if isinstance(model, Model) else limits.DEFAULT):
+        found = _find(model, moving_averages)
         for name, array in found.items() if path is not None else ():  # a repeated value is written out in full
-            budget.check_size(array.nbytes, repr(name))
+            limits.current().check_size(array.nbytes, repr(name))
     if moving_averages:
         found = _averaged(found)
     if path is not None and path.suffix.lower() == ".npz":
@@ -113,7 +114,7 @@ def _variables(model: Model) -> dict[str, Array]:
             if region is None or tuple(map(len, region)) != variable.value.shape:
                 raise ModelFileError(f"{node.name!r} does not fit the slice {part.shape_and_slice!r} that it claims")
             if part.name not in found:
-                reserve(math.prod(shape) * variable.value.itemsize, repr(part.name))
+                limits.reserve(math.prod(shape) * variable.value.itemsize, repr(part.name))
                 found[part.name] = np.zeros(shape, variable.value.dtype)
             found[part.name][tuple(slice(axis.start, axis.stop) for axis in region)] = variable.value
         elif not variable.dtype.is_handle:

@@ -15,11 +15,13 @@ from thawgraph.ir.graph import Value
 from thawgraph.model.model import Model
 from thawgraph.model.specs import flatten as signature_tensors
 from thawgraph.passes.branches import TAP
+from thawgraph.runtime.planning import planner
+from thawgraph.tools.arguments import as_list, check_tolerance
 from thawgraph.tools.debugging.dumps import Dumper
 from thawgraph.tools.debugging.non_finite import NonFiniteWatch
 from thawgraph.tools.debugging.results import Diagnosis
 from thawgraph.tools.exporting.check import TOLERANCE
-from thawgraph.tools.watching.calls import Call, Subject, as_list, call_of, check_tolerance, loaded
+from thawgraph.tools.watching.calls import Call, Subject, call_of, loaded
 from thawgraph.tools.watching.flat_graph import flatten, nodes_between
 from thawgraph.tools.watching.taps import tapping
 from thawgraph.tools.watching.trials import Recording, Trial
@@ -57,8 +59,8 @@ def debug(
     if isinstance(subject, Model) and subject._signature_key is not None:
         keys = signature_tensors(subject._signature.inputs) | signature_tensors(subject._signature.outputs)
     call = _with_fetches(call_of(subject, fetches, feeds), [keys.get(name, name) for name in wanted])
-    graph, folder = call.session.graph, None if out is None else Path(os.path.expanduser(out))
-    dumper = Dumper(wanted, keys, {each.name for each in flatten(graph, graph.nodes if wanted else ())}, folder)
+    folder = None if out is None else Path(os.path.expanduser(out))
+    dumper = Dumper(wanted, keys, _node_names(call) if wanted else set(), folder)
     watch, recording, failure = NonFiniteWatch(), Recording(), None
     trial = Trial(call, taps=True)
     try:
@@ -75,6 +77,14 @@ def debug(
 
     disagreement = first_disagreement(Trial(call), recording, tolerance)
     return dataclasses.replace(found, compared_engines=True, disagreement=disagreement)
+
+
+def _node_names(call: Call) -> set[str]:
+    """Return the names at the top level, and those within the calls that the fetches need."""
+    graph = call.session.graph
+    with planner(call.session.state.limits):
+        flat = flatten(graph, nodes_between(graph, call.fetches.values(), call.feeds)[0])
+    return {*graph.by_name, *(each.name for each in flat)}
 
 
 def _with_fetches(call: Call, wanted: Sequence[str]) -> Call:

@@ -13,8 +13,9 @@ import numpy as np
 from thawgraph.dtypes import Array
 from thawgraph.errors import UnknownNameError, did_you_mean
 from thawgraph.formats.writing.renaming import write_by_rename, writing
+from thawgraph.limits import reserve
+from thawgraph.tools.arguments import pattern
 from thawgraph.tools.debugging.results import Dump
-from thawgraph.tools.watching.calls import pattern
 from thawgraph.tools.watching.statistics import statistics
 from thawgraph.tools.watching.taps import Listener, Tap
 
@@ -60,6 +61,7 @@ class Dumper:
                 draft.write_text(json.dumps(index, indent=2))
 
     def _dump(self, name: str, array: Array) -> Dump:
+        reserve(array.nbytes, f"the dump of {name!r}")  # a repeated value is kept in full
         if self._folder is None:
             return Dump(statistics(array), array.copy())
         # The number keeps apart names that differ only in case or in punctuation, and sorts files in running order.

@@ -16,7 +16,7 @@ from thawgraph.ir.graph import LEAVES, OPS_WITH_BODIES, Graph, Node, Value
 from thawgraph.lowering.lower import reason_to_decline
 from thawgraph.passes.dead_code import state_of
 from thawgraph.tools.debugging.results import Finding
-from thawgraph.tools.exporting.check import _rounding, difference
+from thawgraph.tools.exporting.check import difference, rounding
 from thawgraph.tools.watching.statistics import statistics
 from thawgraph.tools.watching.taps import as_array
 from thawgraph.tools.watching.trials import Kernel, Recording, Trial, WatchedPlan
@@ -116,7 +116,7 @@ class _Search:
             for got, want in zip(results, expected, strict=True)
             if isinstance(want, np.ndarray)
         ]
-        too_large = [pair for pair in differences if pair[0] > max(self._tolerance, _rounding(pair[1]))]
+        too_large = [pair for pair in differences if pair[0] > max(self._tolerance, rounding(pair[1]))]
         return max(too_large, key=lambda pair: pair[0], default=None)
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from thawgraph.dtypes import Array
+from thawgraph.ir.sizes import without_repeats
 from thawgraph.tools.debugging.results import Finding
 from thawgraph.tools.watching.statistics import statistics
 from thawgraph.tools.watching.taps import Listener, Tap
@@ -23,9 +24,9 @@ class NonFiniteWatch:
 
         def check(array: Array, inputs: list[Array | None]) -> None:
             self._executions[name] += 1
-            if self.nan or array.dtype.kind not in "fcV" or np.isfinite(array).all():
+            if self.nan or array.dtype.kind not in "fcV" or np.isfinite(distinct := without_repeats(array)).all():
                 return
-            has_nan = np.isnan(array).any()
+            has_nan = np.isnan(distinct).any()
             if has_nan or not self.non_finite:
                 named = zip(tap.input_names, inputs, strict=False)
                 described = [{"name": key, **statistics(value)} for key, value in named if value is not None]

@@ -11,14 +11,17 @@ import numpy as np
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError, ModelFileError, ThawgraphError, UnknownNameError
 from thawgraph.formats import ModelSource
+from thawgraph.limits import DEFAULT, checked
 from thawgraph.model.loading import load
 from thawgraph.model.model import Model
+from thawgraph.tools.arguments import as_list, check_tolerance
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.diffing.matching import Matching
 from thawgraph.tools.diffing.outline import outline
 from thawgraph.tools.diffing.results import Change, Comparison, Difference, array_change
 from thawgraph.tools.diffing.stored_weights import compare_stored
 from thawgraph.tools.exporting.check import TOLERANCE
-from thawgraph.tools.watching.calls import as_list, check_tolerance, complete_feeds, model_call
+from thawgraph.tools.watching.calls import complete_feeds, model_call
 from thawgraph.tools.watching.trials import Recording, Trial, is_random
 from thawgraph.tools.weights import weights
 
@@ -54,7 +57,9 @@ def diff(
         if "weights" not in parts:
             raise InvalidArgumentError("a bare checkpoint has no graph, so only its weights can be compared")
         sides = [weights(side) if isinstance(side, Model) else side for side in (first, second)]
-        stored = compare_stored(sides[0], sides[1], (isinstance(first, Model), isinstance(second, Model)))
+        model = next((side for side in (first, second) if isinstance(side, Model)), None)
+        with sizes_within(model._session.state.limits if model else DEFAULT):
+            stored = compare_stored(sides[0], sides[1], (isinstance(first, Model), isinstance(second, Model)))
         skipped = Comparison(skipped="a bare checkpoint has no graph")
         return Difference(skipped, stored, skipped)
     keys = as_list(fetches) or first._output_keys
@@ -85,7 +90,8 @@ def model_or_weights(source: Model | ModelSource | dict[str, Array], **options: 
     except ModelFileError:
         if not isinstance(source, str | os.PathLike) or options.get("checkpoint"):
             raise
-        return weights(source)  # which raises the same error, unless this is a checkpoint
+        with sizes_within(checked(options.get("limits"))):
+            return weights(source)  # which raises the same error, unless this is a checkpoint
 
 
 def _specs(model: Model, side: str) -> dict[str, str]:

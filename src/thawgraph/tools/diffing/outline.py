@@ -18,7 +18,8 @@ from thawgraph.ir.sizes import check_written_out
 from thawgraph.model.model import Model
 from thawgraph.ops.tables.storage import Table
 from thawgraph.passes.frames import IDENTITIES
-from thawgraph.tools.exporting.cut import resource_of
+from thawgraph.runtime.planning import planner
+from thawgraph.tools.resources import resource_of
 from thawgraph.tools.watching.flat_graph import FlatNode, flatten, nodes_between
 
 WEIGHT, TABLE = "weight", "table"
@@ -49,6 +50,11 @@ class Outline:
 
 def outline(model: Model, fetches: list[str]) -> Outline:
     """Keep what the fetches need. Constants and variables both become weights; calls and identities vanish."""
+    with planner(model._session.state.limits):
+        return _outline(model, fetches)
+
+
+def _outline(model: Model, fetches: list[str]) -> Outline:
     graph = model._stored.graph
     tensors = dict(zip(fetches, model._tensor_names(fetches, "outputs"), strict=True))
     has_inputs = model._signature_key is not None or not model._stored.signatures

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from thawgraph.dtypes import Array
-from thawgraph.tools.exporting.check import _rounding, difference
+from thawgraph.tools.exporting.check import difference, rounding
 from thawgraph.tools.watching.statistics import type_name
 
 _MAX_LISTED = 10
@@ -91,7 +91,7 @@ def array_change(a: str, b: str, first: Array, second: Array, tolerance: float |
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         return Change(a, b, " became ".join(f"{type_name(x)}{list(x.shape)}" for x in (first, second)))
     gap = difference(second, first)
-    if gap <= (0 if tolerance is None else max(tolerance, _rounding(first))):
+    if gap <= (0 if tolerance is None else max(tolerance, rounding(first))):
         return None
     if math.isfinite(gap):
         return Change(a, b, f"differs by {gap:.2g} of its largest value", gap)

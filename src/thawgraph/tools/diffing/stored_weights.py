@@ -9,6 +9,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
+from thawgraph import limits
 from thawgraph.dtypes import Array
 from thawgraph.tools.diffing.results import Change, Comparison, array_change
 
@@ -17,6 +18,8 @@ _AVERAGE = "/ExponentialMovingAverage"
 
 def compare_stored(a: Mapping[str, Array], b: Mapping[str, Array], has_graph: tuple[bool, bool]) -> Comparison:
     """Pair by name, and the rest by their contents."""
+    for name, array in (*a.items(), *b.items()):  # a repeated value is compared in full
+        limits.current().check_size(array.nbytes, repr(name))
     changes = [change for name in a if name in b and (change := _change(name, a, b))]
     left: dict[Hashable, deque[str]] = defaultdict(deque)
     for name in (name for name in b if name not in a):

@@ -10,7 +10,7 @@ from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.ir.graph import Graph, Node, TensorData, Value
 from thawgraph.passes import frames
-from thawgraph.tools.exporting.editing import add_constant, become, needed_nodes, redirect, running_order
+from thawgraph.tools.exporting.editing import add_constant, become, needed_nodes, redirect
 
 
 def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
@@ -19,7 +19,7 @@ def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
     dead: set[Value | Node] = set()
     moved: dict[Value, Value] = {}
     decided = []
-    for node in running_order(graph):
+    for node in frames.inputs_first(graph.nodes):
         if node.op in frames.MERGES:
             alive = [v for v in node.inputs if not _is_dead(v, dead) and v.node.op not in frames.NEXT_ITERATIONS]
             if not alive:

@@ -91,7 +91,7 @@ def _compare(cut: Cut, results: Sequence[Any], expected: Sequence[Array], tolera
     for (key, value), want, result in zip(cut.outputs.items(), expected, results, strict=True):
         got = np.asarray(result, object if want.dtype == object else None)
         differences[key] = measured = difference(got, want)
-        if measured <= max(tolerance, _rounding(want)):
+        if measured <= max(tolerance, rounding(want)):
             continue
         is_random = any(map(_is_random, with_called_nodes(needed_nodes(cut.graph, [value.node]), cut.graph)))
         if not is_random or (got.dtype, got.ndim) != (want.dtype, want.ndim):
@@ -121,7 +121,7 @@ def run_on_sample(cut: Cut, sample: Mapping[str, Any]) -> tuple[Feeds, Sequence[
 
 
 def _run_if_it_ends(cut: Cut, feeds: Feeds) -> Sequence[Array]:
-    """A loop may never end on made-up input, and the engine cannot be stopped. So the kernels try it first."""
+    """A loop may never end on made-up input, and there may be no deadline. So the kernels count its steps first."""
     if any(node.op in _LOOPS for node in with_called_nodes(cut.graph.nodes, cut.graph)):
         trial, calls = cut.model(Options(engine="reference")), itertools.count()
 
@@ -148,7 +148,7 @@ def difference(got: Array, want: Array) -> float:
     return largest / (float(np.abs(want[finite]).max(initial=0)) or 1.0)
 
 
-def _rounding(array: Array) -> float:
+def rounding(array: Array) -> float:
     """Return what a few roundings of a 16-bit float come to."""
     return {"float16": 4e-3, "bfloat16": 3e-2}.get(array.dtype.name, 0.0)
 

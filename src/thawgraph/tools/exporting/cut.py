@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,13 @@ from typing import Any
 from thawgraph import dtypes
 from thawgraph.building.annotation import annotate_imported
 from thawgraph.dtypes import Array
-from thawgraph.errors import FailedPreconditionError, FeedError, InvalidArgumentError, ThawgraphError, UnknownNameError
+from thawgraph.errors import (
+    FeedError,
+    InvalidArgumentError,
+    InvalidGraphError,
+    ThawgraphError,
+    UnknownNameError,
+)
 from thawgraph.formats.files import listing
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.formats.signature_note import DEFAULT_KEY
@@ -24,11 +29,11 @@ from thawgraph.model.guess import is_pipeline_end, key_of
 from thawgraph.model.model import Model
 from thawgraph.model.specs import flatten
 from thawgraph.model.switches import inference_values
-from thawgraph.ops.state.variables import Variable
-from thawgraph.ops.tables.storage import MutableTable, Table
+from thawgraph.ops.tables.storage import Table
 from thawgraph.passes.frames import PLACEHOLDERS
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.runtime.options import Options
+from thawgraph.runtime.planning import planner
 from thawgraph.runtime.state import State
 from thawgraph.shapes import ANY_SHAPE, Shape
 from thawgraph.tools.exporting.editing import (
@@ -41,6 +46,7 @@ from thawgraph.tools.exporting.editing import (
     needed_nodes,
     with_called_nodes,
 )
+from thawgraph.tools.resources import resource_of, snapshot, without_values
 
 Feeds = Mapping[str, Array]  # by the keys of a signature
 
@@ -88,10 +94,7 @@ class Cut:
         """Return the value of each variable. Raise where one has none."""
         held = {node: resource_of(node, self.state) for node in self.graph.nodes if node.op in VARIABLE_OPS}
         if unset := [node.name for node, variable in held.items() if variable is None or variable.value is None]:
-            raise FailedPreconditionError(
-                f"these variables have no value: {listing(unset)}. Load the model with its checkpoint, "
-                "or run their initialiser first (on the command line, --init NAME)"
-            )
+            raise without_values(unset)
         return {node: TensorData.of(variable.value, variable.dtype) for node, variable in held.items()}
 
     def tables(self) -> dict[Node, Table]:
@@ -113,35 +116,14 @@ class Cut:
         outputs = self.outputs
         found: Sequence[Facts]
         try:
-            found = dry_run(StoredModel("", self.graph, assets=self.assets), feeds, list(outputs.values())).outputs
+            with planner(self.state.limits):
+                found = dry_run(StoredModel("", self.graph, assets=self.assets), feeds, list(outputs.values())).outputs
+        except InvalidGraphError:  # such as a cycle, which no format can hold
+            raise
         except ThawgraphError:  # the check reports it
             found = [names.declared(value, self.graph) for value in outputs.values()]
         infos = {k: TensorInfo(v.name, f.dtype, f.shape) for (k, v), f in zip(outputs.items(), found, strict=True)}
         self.signature = dataclasses.replace(self.signature, outputs=infos)
-
-
-def resource_of(node: Node, state: State) -> Any:
-    """Return the variable or the table of a node, or None where it has not been made."""
-    container, name = (
-        node.attrs.get(key, b"").decode(errors="surrogateescape") for key in ("container", "shared_name")
-    )
-    return state.resources.get(("variable" if node.op in VARIABLE_OPS else "table", container, name or node.name))
-
-
-def snapshot(state: State) -> State:
-    """Return a state with the same variables and tables, in which random streams and queues start anew."""
-    twin = State(state.files, state.limits)
-    twin.assets, twin.python_functions = dict(state.assets), state.python_functions
-    for key, held in list(state.resources.items()):
-        if isinstance(held, Variable):
-            twin.resources[key] = variable = Variable(held.name, held.dtype, held.shape, twin.epoch)
-            variable.value = held.value  # which is never written to
-        elif isinstance(held, MutableTable):
-            twin.resources[key] = table = copy.copy(held)
-            table.load(*held.export())
-        elif isinstance(held, Table) and len(held):
-            twin.resources[key] = held
-    return twin
 
 
 def cut_model(
@@ -183,7 +165,8 @@ def cut_model(
         model._pending_tables.prepare([f"^{node.name}" for node in roots], [value.name for value in cut_off])
 
     graph = Graph(functions=source.functions, producer=source.producer)
-    facts = _input_facts(source, fed, own)
+    with planner(model._session.state.limits):
+        facts = _input_facts(source, fed, own)
     taken = {node.name for node in needed}
     stand_ins = {value: _placeholder(graph, value, facts[key], taken) for key, value in fed.items()}
     for value, array in fixed.items():

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 
 from thawgraph.dtypes import DType
-from thawgraph.errors import InvalidGraphError
 from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData, Value
-from thawgraph.passes.frames import NEXT_ITERATIONS, predecessors, reachable
+from thawgraph.limits import paced
+from thawgraph.passes.frames import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES, predecessors, reachable
 
+CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
+FLOW = SWITCHES | ENTERS | MERGES | EXITS | NEXT_ITERATIONS  # the skeleton of TF1's loops and branches
 # Hints about other nodes or about shapes. An edit makes them stale, and then TensorFlow refuses the graph.
 HANDLE_HINTS = ("_output_shapes", "_handle_dtypes", "_handle_shapes", "_read_only_resource_inputs")
 _HINTS = ("_class", *HANDLE_HINTS)
@@ -37,7 +38,7 @@ def copy_graph(source: Graph) -> Graph:
 def copy_nodes(nodes: Sequence[Node], graph: Graph, outer: Mapping[Value, Value], prefix: str = "") -> dict[Node, Node]:
     """Append copies of nodes. `outer` gives what takes the place of any tensor, and of all that they do not make."""
     copies = {}
-    for node in nodes:
+    for node in paced(nodes):
         attrs = {key: value for key, value in node.attrs.items() if key not in _HINTS}
         copies[node] = graph.add(Node(free_name(graph, prefix + node.name), node.op, (), attrs))
     for node, copy in copies.items():
@@ -79,15 +80,6 @@ def keep_only(graph: Graph, nodes: Iterable[Node]) -> None:
     graph.by_name = {node.name: node for node in graph.nodes}
 
 
-def running_order(graph: Graph) -> list[Node]:
-    """Return the nodes, each after its inputs, but for the edges that lead back in a loop."""
-    before = {n: [p for p in predecessors(n, ()) if p.op not in NEXT_ITERATIONS] for n in graph.nodes}
-    try:
-        return [node for node in TopologicalSorter(before).static_order() if node in before]
-    except CycleError as error:
-        raise InvalidGraphError(f"the graph has a cycle through {error.args[1][0].name!r}") from None
-
-
 def callees(node: Node, graph: Graph) -> list[str]:
     """Return the names of the functions that a node calls."""
     attrs = [item for attr in node.attrs.values() for item in (attr if isinstance(attr, list) else [attr])]
@@ -97,4 +89,10 @@ def callees(node: Node, graph: Graph) -> list[str]:
 
 def with_called_nodes(nodes: Iterable[Node], graph: Graph) -> list[Node]:
     """Return these nodes, and those of all the functions that they call."""
-    return reachable(nodes, lambda node: (n for name in callees(node, graph) for n in graph.functions[name].nodes))
+    found, seen = list(nodes), set[str]()
+    for node in found:  # which grows
+        for name in callees(node, graph):
+            if name not in seen:
+                seen.add(name)
+                found += graph.functions[name].nodes
+    return found

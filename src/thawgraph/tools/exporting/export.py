@@ -15,9 +15,12 @@ from thawgraph.errors import InvalidArgumentError
 from thawgraph.formats import ModelSource
 from thawgraph.formats.files import names_in
 from thawgraph.formats.writing.folders import staging
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model
 from thawgraph.model.model import Model
 from thawgraph.model.specs import TensorSpec, public_signature
+from thawgraph.runtime.planning import planner
+from thawgraph.tools.arguments import as_list
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.check import TOLERANCE, Check, check
 from thawgraph.tools.exporting.cut import Cut, Feeds, cut_model
 from thawgraph.tools.exporting.freeze import frozen
@@ -90,10 +93,9 @@ def export(
         simplify: inline calls, fold constants, and remove identities and branches that are never taken.
         sample: the input on which to check. What it lacks is generated.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     format_of(out, model)
-    listed = ([names] if isinstance(names, str) else names for names in (inputs, fetches))
-    cut = cut_model(model, next(listed), next(listed), constants)
+    cut = cut_model(model, as_list(inputs), as_list(fetches), constants)
     return write_cut(reshaped(cut, shapes or {}, lift_batch, sample or {}), out, simplify=simplify, sample=sample)
 
 
@@ -102,14 +104,12 @@ def write_cut(
 ) -> Export:
     """Write a cut in the format that `out` names. Nothing is left behind unless it passes the check."""
     form, path = format_of(out), Path(os.path.abspath(os.path.expanduser(out)))
-    if form.FREEZES:
-        cut = frozen(cut)
-    if simplify:
-        cut = simplified(cut)
-    if hasattr(form, "prepared"):
-        cut = form.prepared(cut, sample or {})
+    with planner(cut.state.limits):
+        cut = frozen(cut) if form.FREEZES else cut
+        cut = simplified(cut) if simplify else cut
     tolerance, rebatches = getattr(form, "TOLERANCE", TOLERANCE), getattr(form, "CHECKS_ANOTHER_BATCH", False)
-    with staging(path) as draft:
+    with sizes_within(cut.state.limits), staging(path) as draft:
+        cut = form.prepared(cut, sample or {}) if hasattr(form, "prepared") else cut
         form.write(cut, draft)
         result = check(cut, form.opened(cut, draft), sample, tolerance, rebatches)
     if result.input is None:

@@ -20,21 +20,20 @@ from thawgraph.shapes import ANY_SHAPE
 from thawgraph.tools.exporting.branches import resolve_branches
 from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import (
+    CALLS,
+    FLOW,
     HANDLE_HINTS,
     add_constant,
     become,
     callees,
     copy_graph,
-    running_order,
     with_called_nodes,
 )
 
-_FORWARDING = (
-    frames.IDENTITIES | frames.ENTERS | frames.EXITS | frames.MERGES | frames.NEXT_ITERATIONS | frames.SWITCHES
-)
+_FORWARDING = frames.IDENTITIES | FLOW
 # For each op that calls functions: how many inputs precede the arguments, and the attributes that list the types.
-_CALLS = {
-    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), (0, "Tin", "Tout")),
+_ARGUMENTS = {
+    **dict.fromkeys(CALLS, (0, "Tin", "Tout")),
     **dict.fromkeys(("If", "StatelessIf", "Case", "StatelessCase"), (1, "Tin", "Tout")),
     **dict.fromkeys(("While", "StatelessWhile"), (0, "T", "T")),
 }
@@ -89,7 +88,7 @@ class _Freezer:
     def rewrite(self, graph: Graph, held: dict[Value, _Held]) -> set[Hashable]:
         """Make the readers of these tensors take values. Return the owners of those that a node needs to change."""
         changed: set[Hashable] = set()
-        for node in running_order(graph):
+        for node in frames.inputs_first(graph.nodes):
             if not any(taken := [held.get(value) for value in node.inputs]):
                 continue
             first = next(filter(None, taken))
@@ -111,7 +110,7 @@ class _Freezer:
             elif node.op == "IdentityN":
                 node.attrs["T"] = _retyped(node.attrs["T"], handles)
                 held.update((node.output(i), item) for i, item in enumerate(handles) if item)
-            elif node.op in _CALLS or node.op in self.functions:
+            elif node.op in _ARGUMENTS or node.op in self.functions:
                 changed |= self._rewrite_call(node, graph, handles, held)
             elif not _rewrite_reader(node, graph, first.dtype):
                 changed.update(item.owner for item in handles if item)
@@ -120,7 +119,7 @@ class _Freezer:
     def _rewrite_call(
         self, node: Node, graph: Graph, taken: Sequence[_Held | None], held: dict[Value, _Held]
     ) -> set[Hashable]:
-        skipped, types_in, types_out = _CALLS.get(node.op, (0, "", ""))
+        skipped, types_in, types_out = _ARGUMENTS.get(node.op, (0, "", ""))
         arguments = taken[skipped:]
         types = tuple(item and item.dtype for item in arguments)
         bodies = {name: self._specialized(name, types) for name in callees(node, graph)}

@@ -45,8 +45,9 @@ def _stored_size(data: TensorData) -> int:
 
 
 def opened(cut: Cut, path: Path) -> Callable[[Feeds], Sequence[Array]]:
-    model = load(path, engine=cut.options.engine, threads=cut.options.threads, limits=cut.state.limits)
+    options, allowed = cut.options, cut.state.files._allowed
+    model = load(path, engine=options.engine, threads=options.threads, allow=allowed, limits=cut.state.limits)
     state = model._session.state
     state.python_functions = cut.state.python_functions
-    state.files = state.files if cut.assets else cut.state.files  # the folders that the source was allowed
+    state.files = state.files if cut.assets else cut.state.files  # a constant may name one of the source's files
     return lambda feeds: model.run(list(cut.signature.outputs), feeds)

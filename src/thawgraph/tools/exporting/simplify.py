@@ -9,17 +9,24 @@ from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
 from thawgraph.ir.graph import ARGUMENT, AttrPlaceholder, Graph, Node, TensorData, Value
 from thawgraph.passes import frames
-from thawgraph.passes.growth import Growth
+from thawgraph.passes.growth import Growth, check_depth
 from thawgraph.passes.references import assigned_constants, forwards_ref
 from thawgraph.runtime.options import Options
 from thawgraph.runtime.session import Session
 from thawgraph.tools.exporting.branches import resolve_branches
 from thawgraph.tools.exporting.cut import Cut
-from thawgraph.tools.exporting.editing import add, become, callees, copy_nodes, needed_nodes, redirect, running_order
+from thawgraph.tools.exporting.editing import (
+    CALLS,
+    FLOW,
+    add,
+    become,
+    callees,
+    copy_nodes,
+    needed_nodes,
+    redirect,
+)
 
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_FLOW = frames.SWITCHES | frames.ENTERS | frames.MERGES | frames.EXITS | frames.NEXT_ITERATIONS
-_MAX_ROUNDS = 32  # each inlines one level of calls, and a function may call itself
+_MAX_ROUNDS = 32  # a decided branch becomes a call for the next round, and a function may call itself
 _MAX_GROWTH = 1 << 10  # in bytes, of a folded constant over its inputs; so quantised weights stay small
 
 
@@ -29,10 +36,7 @@ def simplified(cut: Cut) -> Cut:
     for _ in range(_MAX_ROUNDS):
         before = [(node.name, node.op) for node in cut.graph.nodes]
         cut = cut.copy()
-        for node in list(cut.graph.nodes):
-            if node.op in _CALLS or node.op in cut.graph.functions:
-                growth.forecast(callees(node, cut.graph)[0], cut.graph.functions)
-                inline_call(node, cut.graph)
+        inline_calls(cut.graph, growth)
         _bypass_identities(cut.graph)
         _fold_constants(cut)
         resolve_branches(cut.graph, cut.outputs.values())
@@ -40,6 +44,26 @@ def simplified(cut: Cut) -> Cut:
         if before == [(node.name, node.op) for node in cut.graph.nodes]:
             break
     return cut.copy()
+
+
+def inline_calls(graph: Graph, growth: Growth) -> None:
+    """Inline every call, and the calls within it. Depth first, so that recursion reaches its limit at once."""
+    pending = [(node, 1) for node in reversed(graph.nodes)]
+    while pending:
+        node, depth = pending.pop()
+        if (name := called_function(node, graph)) is not None:
+            check_depth(depth)
+            growth.forecast(name, graph.functions)
+            growth.copy(graph.functions[name])
+            first_copy = len(graph.nodes)
+            inline_call(node, graph)
+            pending += [(copy, depth + 1) for copy in reversed(graph.nodes[first_copy:])]
+
+
+def called_function(node: Node, graph: Graph) -> str | None:
+    """Return the name of the function, if the node is a plain call of one."""
+    is_call = node.op in CALLS or (node.op in graph.functions and not registry.has(node.op))
+    return next(iter(callees(node, graph)), None) if is_call else None
 
 
 def inline_call(call: Node, graph: Graph) -> None:
@@ -54,7 +78,7 @@ def inline_call(call: Node, graph: Graph) -> None:
     arguments = dict(zip(body.inputs, call.inputs, strict=True))
     copies = copy_nodes(nodes, graph, arguments, f"{call.name}/")
     # Within a branch or a loop, the whole body runs exactly when the call would have.
-    is_guarded = any(node.op in _FLOW for node in frames.reachable([call], lambda n: frames.predecessors(n, ())))
+    is_guarded = any(node.op in FLOW for node in frames.reachable([call], lambda n: frames.predecessors(n, ())))
     guards = [_identity(graph, call, value) for value in call.inputs] if is_guarded else []
     for node, copy in copies.items():
         if all(value.node.op == ARGUMENT for value in node.inputs):
@@ -84,14 +108,14 @@ def _is_inert(node: Node) -> bool:
 def _bypass_identities(graph: Graph) -> None:
     changing = assigned_constants(graph.nodes)
     moved: dict[Value, Value] = {}
-    for node in running_order(graph):
+    for node in frames.inputs_first(graph.nodes):
         waited = (each for control in node.controls for each in (control.controls if _is_inert(control) else [control]))
         node.controls = list(dict.fromkeys(waited))
         if node.op in ("Identity", "IdentityN", "StopGradient") and not node.controls:
             for index, value in enumerate(node.inputs):
                 source = value.node
                 reads = source.op in VARIABLE_OPS or source in changing or source.op.startswith("Ref")
-                if not (reads or forwards_ref(source) or source.op in _FLOW):
+                if not (reads or forwards_ref(source) or source.op in FLOW):
                     moved[node.output(index)] = moved.get(value, value)
     redirect(graph, moved)
 
@@ -101,9 +125,9 @@ def _fold_constants(cut: Cut) -> None:
     annotate_imported(graph.nodes, graph)  # which knows the shapes that follow from fixed inputs
     unsteady = {*assigned_constants(graph.nodes), *(graph.by_name[name.split(":")[0]] for name in cut.assets)}
     flowing: set[Node] = set()
-    for node in running_order(graph):
+    for node in frames.inputs_first(graph.nodes):
         before = list(frames.predecessors(node, ()))
-        if node.op in _FLOW or node in unsteady or not flowing.isdisjoint(before):
+        if node.op in FLOW or node in unsteady or not flowing.isdisjoint(before):
             flowing.add(node)
         elif _is_pure(node, graph) and not node.controls and (data := _value_of(node, graph)) is not None:
             become(node, "Const", dtype=data.dtype, value=data)

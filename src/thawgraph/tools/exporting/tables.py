@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from thawgraph import dtypes
 from thawgraph.ir.graph import Graph, Node, Value
+from thawgraph.ops.tables.dense import DenseTable
 from thawgraph.ops.tables.storage import Table
 from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import add, add_constant
@@ -11,15 +12,20 @@ from thawgraph.tools.exporting.editing import add, add_constant
 
 def add_table_loader(graph: Graph, node: Node, table: Table, unless: Value | None = None) -> Node:
     """Append a node that fills a table. It does not run where the tensor `unless` is true."""
-    keys, values = table.export()
+    keys, values = Table.export(table)  # the entries, where a dense table would give its buckets
     entries = [
         add_constant(graph, f"{node.name}/keys", keys, table.key_dtype),
         add_constant(graph, f"{node.name}/values", values, table.value_dtype),
     ]
     if unless is not None:
         entries[0] = add(graph, f"{node.name}/if_empty", "Switch", [entries[0], unless], T=table.key_dtype).output(0)
-    op = "LookupTableImport" + _version(node)
+    op = loading_op(node, table)
     return add(graph, f"{node.name}/load", op, [node.output(), *entries], Tin=table.key_dtype, Tout=table.value_dtype)
+
+
+def loading_op(node: Node, table: Table) -> str:
+    """A dense table imports only buckets, and TensorFlow refuses a graph in which it can see their shape."""
+    return ("LookupTableInsert" if isinstance(table, DenseTable) else "LookupTableImport") + _version(node)
 
 
 def _version(table: Node) -> str:

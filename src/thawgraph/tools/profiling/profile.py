@@ -15,6 +15,7 @@ from thawgraph.formats.debug_info import Stack
 from thawgraph.ir.graph import Graph
 from thawgraph.passes.speed.tiling import is_worth_tiling
 from thawgraph.runtime.plan import Plan
+from thawgraph.runtime.planning import planner
 from thawgraph.runtime.tuning import tune
 from thawgraph.tools.profiling.census import Census, Work, take_census
 from thawgraph.tools.profiling.results import Execution, NodeProfile, Profile
@@ -89,8 +90,9 @@ def _timed_plan(trial: Trial, is_tuned: bool) -> Iterator[TimedPlan]:
     options, compiled = trial.options, trial.options.engine != "reference"
     graph = trial.accelerated(trial.graph) if compiled else trial.graph
     if is_tuned and options.engine == "auto" and options.is_plain and is_worth_tiling(graph):
-        direct = Plan(graph, trial.state, options, compiled=True)
-        graph = (tune(direct, trial.feeds, trial.pipeline, trial.state, options) or (direct,))[0].graph
+        with planner(trial.state.limits):
+            direct = Plan(graph, trial.state, options, compiled=True)
+            graph = (tune(direct, trial.feeds, trial.pipeline, trial.state, options) or (direct,))[0].graph
         del direct
     with (
         tempfile.TemporaryDirectory(prefix="thawgraph-profile-") as folder,
@@ -133,11 +135,13 @@ def _times(executions: Sequence[Execution], between: float) -> dict[str, tuple[f
 
 
 def _source_nodes(call: Call, trial: Trial, census: Census) -> dict[str, list[FlatNode]]:
-    def has_run(caller: str, role: str, body: Graph) -> bool:
-        return trial.pipeline.has_inlined(body) and (caller, role) not in census.idle_bodies
+    def has_run(caller: FlatNode, role: str, body: Graph) -> bool:
+        return trial.pipeline.has_inlined(body) and (caller.name, role) not in census.idle_bodies
 
     graph, found = call.session.graph, defaultdict(list)
-    for each in flatten(graph, nodes_between(graph, call.fetches.values(), call.feeds)[0], has_run):
+    with planner(trial.state.limits):
+        flat = flatten(graph, nodes_between(graph, call.fetches.values(), call.feeds)[0], has_run)
+    for each in flat:
         found[each.name].append(each)
         if each.node.op == "LoopCond":  # a plan names such a loop after its scope
             found[each.name.rpartition("/")[0]].append(each)

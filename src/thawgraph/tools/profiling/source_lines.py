@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from thawgraph.tools.arguments import pattern
 from thawgraph.tools.profiling.results import NodeProfile
-from thawgraph.tools.watching.calls import pattern
 
 
 class LineProfile(NamedTuple):

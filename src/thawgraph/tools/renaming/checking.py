@@ -11,9 +11,10 @@ from thawgraph.ir import registry
 from thawgraph.ir.graph import Node
 from thawgraph.model.model import Model
 from thawgraph.tools.exporting.check import Check, check
-from thawgraph.tools.exporting.cut import Feeds, snapshot
+from thawgraph.tools.exporting.cut import Feeds
 from thawgraph.tools.exporting.editing import with_called_nodes
 from thawgraph.tools.renaming.selection import Use
+from thawgraph.tools.resources import snapshot
 
 # The same ops run on the same kernels, so the outputs are identical but for a library that sums by alignment.
 _TOLERANCE = 1e-6

@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.formats.signature_note import NOTE_NAME
 from thawgraph.formats.writing.folders import staging
+from thawgraph.ir.graph import Graph
 from thawgraph.model.loading import load
 from thawgraph.model.model import Model
+from thawgraph.runtime.planning import planner
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting import graph_file, saved_model
 from thawgraph.tools.exporting.check import Check
 from thawgraph.tools.exporting.editing import with_called_nodes
@@ -60,18 +63,15 @@ def rewrite_model(
     selection = select(model, inputs, fetches, all_signatures=not is_file)
     if selection.cut.constants:
         warnings.warn(f"fixed {', '.join(selection.cut.constants)} for inference, as no input", stacklevel=3)
-    if tidy:
-        selection.cut = tidied(selection.cut)
-    if is_file:
-        refuse_assets([*selection.cut.assets.values(), *asset_variables(selection.cut, stored.assets).values()])
-        if not lacks_values(selection.cut):
-            selection.cut = tidied(frozen(selection.cut)) if tidy else frozen(selection.cut)
-    graph = selection.cut.graph
-    before = (
-        [node for node in with_called_nodes(stored.graph.nodes, stored.graph) if node.name != NOTE_NAME] if tidy else []
-    )
-    removed = max(0, len(before) - len(with_called_nodes(graph.nodes, graph)))
-    with ExitStack() as later, staging(path) as draft:
+    with planner(limits := model._session.state.limits):
+        cut = tidied(selection.cut) if tidy else selection.cut
+        if is_file:
+            refuse_assets([*cut.assets.values(), *asset_variables(cut, stored.assets).values()])
+            if not lacks_values(cut):
+                cut = tidied(frozen(cut)) if tidy else frozen(cut)
+    selection.cut = cut
+    removed = max(0, _node_count(stored.graph) - _node_count(cut.graph)) if tidy else 0
+    with sizes_within(limits), ExitStack() as later, staging(path) as draft:
         if is_file:
             graph_def = write_graph_file(selection, editor, draft)
         else:
@@ -84,6 +84,10 @@ def rewrite_model(
         if result.input is None:
             warnings.warn(f"signature {key!r}: {result}" if key else str(result), stacklevel=3)
     return Written(list(selection.kept), nodes - len(selection.kept), removed, checks)
+
+
+def _node_count(graph: Graph) -> int:
+    return sum(node.name != NOTE_NAME for node in with_called_nodes(graph.nodes, graph))
 
 
 def _loaded_like(source: Model, path: Path, editor: Editor) -> Model:

@@ -20,6 +20,7 @@ from thawgraph.runtime.session import Session
 from thawgraph.tools.exporting.branches import resolve_branches
 from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import (
+    FLOW,
     add_constant,
     become,
     callees,
@@ -27,13 +28,11 @@ from thawgraph.tools.exporting.editing import (
     keep_only,
     needed_nodes,
     redirect,
-    running_order,
     with_called_nodes,
 )
-from thawgraph.tools.exporting.simplify import inline_call
+from thawgraph.tools.exporting.simplify import called_function, inline_call
 
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_FLOW = frames.SWITCHES | frames.ENTERS | frames.MERGES | frames.EXITS | frames.NEXT_ITERATIONS | {"LoopCond"}
+_FLOW = FLOW | {"LoopCond"}
 _CONDITION_AT = dict.fromkeys(frames.SWITCHES, 1)
 _CONDITION_AT |= dict.fromkeys(("If", "StatelessIf", "Case", "StatelessCase", "Select", "Assert"), 0)
 _MAX_ROUNDS = 32  # each inlines one level of calls, and a function may call itself
@@ -52,7 +51,8 @@ def tidied(cut: Cut) -> Cut:
     graph.functions = functions = ChainMap({}, cast("dict[str, Graph]", graph.functions))
     fed = {value.node for value in cut.inputs.values()} | {graph.by_name[name.split(":")[0]] for name in cut.assets}
     graph.outputs = list(cut.outputs.values())
-    _Tidier(graph, graph, fed).run()
+    _Tidier(graph, _Survey(graph), fed).run()
+    survey = _Survey(graph)
     waiting = [name for node in graph.nodes for name in callees(node, graph)]
     seen = set()
     # A call by op type names the function's results, and writing a body anew would change those.
@@ -61,16 +61,16 @@ def tidied(cut: Cut) -> Cut:
         if name not in seen:
             seen.add(name)
             if name not in called_as_ops:
-                _tidy_function(name, functions, graph)
+                _tidy_function(name, functions, survey)
             waiting += [callee for node in functions[name].nodes for callee in callees(node, graph)]
     graph.outputs = []
     return cut
 
 
-def _tidy_function(name: str, functions: ChainMap[str, Graph], top: Graph) -> None:
+def _tidy_function(name: str, functions: ChainMap[str, Graph], survey: _Survey) -> None:
     """A function that needs no change stays as the file has it."""
     source = functions[name]
-    if any(registry.find(node.op) is None and node.op not in top.functions for node in source.nodes):
+    if any(registry.find(node.op) is None and node.op not in functions for node in source.nodes):
         return  # it could not be written again
     types = [
         names.declared(value, source).dtype if value.dtype is dtypes.unknown else value.dtype
@@ -80,51 +80,69 @@ def _tidy_function(name: str, functions: ChainMap[str, Graph], top: Graph) -> No
         return
     functions[name] = body = copy_graph(source)
     body.functions = functions
-    if not _Tidier(body, top, ()).run():
+    if not _Tidier(body, survey, ()).run():
         del functions[name]
     for value, dtype in zip(body.outputs, types, strict=True):
         value.dtype = dtype
 
 
+class _Survey:
+    """What holds for a graph and all the functions that it calls."""
+
+    def __init__(self, top: Graph) -> None:
+        everything = with_called_nodes(top.nodes, top)
+        self.top = top
+        self.callers = Counter(name for node in everything for name in callees(node, top))
+        self.is_read_only = not any(map(_writes, everything))
+
+
 class _Tidier:
-    def __init__(self, graph: Graph, top: Graph, fed: Collection[Node]) -> None:
-        self._graph, self._top, self._fed = graph, top, set(fed)
+    def __init__(self, graph: Graph, survey: _Survey, fed: Collection[Node]) -> None:
+        self._graph, self._survey, self._fed = graph, survey, set(fed)
 
     def run(self) -> bool:
         """Edit the graph in place, and say whether anything changed."""
         graph, states = self._graph, [self._fingerprint()]
+        is_top = graph is self._survey.top
         while len(states) <= _MAX_ROUNDS and states[-2:-1] != states[-1:]:
-            everything = with_called_nodes(self._top.nodes, self._top)
-            self._inline(Counter(name for node in everything for name in callees(node, graph)))
+            self._inline()
             self._decide_conditions()
             # A function also runs the nodes with effects that nothing waits for.
             targets = graph.targets
-            effects = [] if graph is self._top else [node for node in graph.nodes if _may_write(node, graph)]
+            effects = [] if is_top else [node for node in graph.nodes if _may_write(node, graph)]
             graph.targets = [*targets, *effects, *self._fed]
             resolve_branches(graph, graph.outputs)
-            self._bypass(is_read_only=not any(map(_writes, everything)))
+            self._bypass(self._survey.is_read_only)
             keep_only(graph, needed_nodes(graph, [*(value.node for value in graph.outputs), *graph.targets]))
             graph.targets = targets
             states.append(self._fingerprint())
+            if is_top:  # a survey for each function too would take quadratic time
+                self._survey = _Survey(graph)
         return states[0] != states[-1]
 
     def _fingerprint(self) -> list[tuple[Any, ...]]:
         return [(node.name, node.op, len(node.controls)) for node in self._graph.nodes]
 
-    def _inline(self, callers: Counter[str]) -> None:
-        graph = self._graph
+    def _inline(self) -> None:
+        graph, callers = self._graph, self._survey.callers
         for node in list(graph.nodes):
-            if (node.op in _CALLS or node.op in graph.functions) and node not in self._fed:
-                for name in callees(node, graph)[:1]:
-                    if callers[name] == 1 or len(graph.functions[name].nodes) <= _SMALL_BODY:
-                        inline_call(node, graph)
+            if node in self._fed or (name := called_function(node, graph)) is None:
+                continue
+            body = graph.functions[name]
+            inner = [callee for member in body.nodes for callee in callees(member, graph)]
+            # A small body that makes two calls would double the graph in each round.
+            if callers[name] == 1 or (len(body.nodes) <= _SMALL_BODY and len(inner) < 2):
+                inline_call(node, graph)
+                if called_function(node, graph) is None:  # else it could not be inlined
+                    callers[name] -= 1
+                    callers.update(inner if callers[name] else ())
 
     def _decide_conditions(self) -> None:
         graph = self._graph
         unsteady = {*self._fed, *assigned_constants(graph.nodes)}
         steady: set[Node] = set()
         found: dict[Value, _Constant] = {}
-        for node in running_order(graph):
+        for node in frames.inputs_first(graph.nodes):
             position = _CONDITION_AT.get(node.op, len(node.inputs))
             if position < len(node.inputs) and node.inputs[position].node in steady and node not in self._fed:
                 _decide(node, graph, found)
@@ -137,7 +155,7 @@ class _Tidier:
         waiters = Counter(control for node in graph.nodes for control in node.controls)
         moved: dict[Value, Value] = {}
         instead: dict[Node, list[Node]] = {}  # what it comes to, to wait for a node
-        for node in running_order(graph):
+        for node in frames.inputs_first(graph.nodes):
             waited = dict.fromkeys(each for control in node.controls for each in instead.get(control, [control]))
             sources = [moved.get(value, value).node for value in node.inputs]
             node.controls = [control for control in waited if control not in sources or node.op in frames.MERGES]

@@ -33,13 +33,14 @@ from thawgraph.ir import names
 from thawgraph.ir.graph import Graph, Node, TensorData
 from thawgraph.proto import message_class
 from thawgraph.proto.encoding import serialize
-from thawgraph.tools.exporting.cut import Cut, resource_of
+from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import add, add_constant, become, free_name
 from thawgraph.tools.exporting.saved_model import add_saver
 from thawgraph.tools.exporting.tables import add_table_loader, with_embedded_tables
 from thawgraph.tools.renaming.definitions import TOP
 from thawgraph.tools.renaming.rewriting import Kind
 from thawgraph.tools.renaming.selection import Selection
+from thawgraph.tools.resources import resource_of
 
 
 class Editor(Protocol):

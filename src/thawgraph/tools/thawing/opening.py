@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from thawgraph.autodiff.rules import called_function
 from thawgraph.building.builder import SourceBuilder
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir.graph import Graph, Node, Value
 from thawgraph.model.model import Model
-from thawgraph.passes.frames import IDENTITIES
-from thawgraph.passes.simplify import MAX_CALL_DEPTH
+from thawgraph.passes.frames import original_of
+from thawgraph.passes.growth import Growth
+from thawgraph.runtime.planning import planner
 from thawgraph.tools.exporting.cut import Cut, cut_model
-from thawgraph.tools.exporting.simplify import inline_call
+from thawgraph.tools.exporting.simplify import inline_calls
 
 _STATISTICS = re.compile(r"moving_(mean|var)|running_(mean|var)|/(mean|variance)$", re.IGNORECASE)
 
@@ -21,21 +21,16 @@ _STATISTICS = re.compile(r"moving_(mean|var)|running_(mean|var)|/(mean|variance)
 def opened(model: Model, fetches: Sequence[str] | None = None) -> tuple[Cut, SourceBuilder]:
     """Return a copy of the model with its calls inlined, so that all its tensors have names, and a builder on it."""
     cut = cut_model(model, fetches=fetches)
-    for _ in range(MAX_CALL_DEPTH):
-        calls = [node for node in cut.graph.nodes if called_function(node, cut.graph) is not None]
-        for call in calls:
-            inline_call(call, cut.graph)
-        if all(call.op != "IdentityN" for call in calls):
-            break
-    cut.prune()
-    return cut, SourceBuilder(cut.graph)
+    with planner(cut.state.limits):
+        inline_calls(cut.graph, Growth())
+        cut.prune()
+        return cut, SourceBuilder(cut.graph)
 
 
 def origin(value: Value) -> Value:
     """Return the tensor that this one is a copy or a read of."""
-    while value.node.op in IDENTITIES or value.node.op in ("IdentityN", "ReadVariableOp"):
-        value = value.node.inputs[value.index]
-    return value
+    value = original_of(value)
+    return original_of(value.node.inputs[0]) if value.node.op == "ReadVariableOp" else value
 
 
 def weights(graph: Graph) -> Iterator[Node]:

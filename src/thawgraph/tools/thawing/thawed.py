@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,10 +17,13 @@ from thawgraph.ir import names
 from thawgraph.ir.graph import Value
 from thawgraph.model.model import Model
 from thawgraph.ops.state.variables import Variable
+from thawgraph.runtime.planning import planner
 from thawgraph.shapes import Shape
-from thawgraph.tools.exporting.cut import Cut, resource_of
+from thawgraph.tools.arguments import as_list, pattern
+from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import become
 from thawgraph.tools.exporting.export import Export, export
+from thawgraph.tools.resources import resource_of
 from thawgraph.tools.thawing.heads import Activation, add_head, last_features
 from thawgraph.tools.thawing.losses import Loss, add_loss, choose_loss
 from thawgraph.tools.thawing.opening import opened, weights
@@ -33,15 +35,9 @@ def thaw(model: Model, patterns: str | Iterable[str] | None) -> ThawedModel:
     cut.variables()  # refuses those without a value
     found = [node.name for node in weights(cut.graph)]
     chosen = set(found) if patterns is None else set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns or ():
-        try:
-            matches = list(filter(re.compile(pattern).search, found))
-        except re.error as error:
-            raise InvalidArgumentError(f"{pattern!r} is not a regular expression: {error}") from None
-        if not matches:
-            raise UnknownNameError(
-                f"no weight matches {pattern!r}.{did_you_mean(pattern, found)} `thaw().weights` has all"
-            )
+    for text in as_list(patterns):
+        if not (matches := list(filter(pattern(text, "the pattern").search, found))):
+            raise UnknownNameError(f"no weight matches {text!r}.{did_you_mean(text, found)} `thaw().weights` has all")
         chosen.update(matches)
     return ThawedModel(cut, [name for name in found if name in chosen])
 
@@ -130,7 +126,7 @@ class ThawedModel:
         if min(epochs, batch_size) < 1 or not learning_rate > 0:
             raise InvalidArgumentError("epochs, batch_size and learning_rate must be positive")
         cut, b = opened(self._model)
-        with b.name_scope("training"):
+        with planner(cut.state.limits), b.name_scope("training"):
             result = _output(cut, output)
             wanted, mean = add_loss(b, choose_loss(loss, result, targets), result, targets)
             variables = [cut.graph.by_name[name] for name in self._thawed]

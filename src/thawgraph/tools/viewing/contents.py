@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,11 +15,10 @@ from thawgraph.formats.debug_info import Stack
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
 from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData, Value
-from thawgraph.ir.sizes import check_written_out
 from thawgraph.passes.frames import ENTERS, IDENTITIES
 from thawgraph.runtime.state import State
-from thawgraph.tools.exporting.cut import resource_of
 from thawgraph.tools.profiling.results import NodeProfile
+from thawgraph.tools.resources import resource_of
 from thawgraph.tools.watching.flat_graph import BRANCHES, FlatNode
 from thawgraph.tools.watching.statistics import statistics
 
@@ -60,6 +60,7 @@ def describe_nodes(
     place = {each: index for index, each in enumerate(flat)}
     weights, paths = _weights_read(flat, ends), dict[FlatNode, list[str]]()
     unclaimed, ran = dict(observed.profile), {(name, value.node) for name, value in observed.tensors}
+    contents = functools.cache(functools.partial(_contents, state=state))  # a function may be laid out many times
     rows = []
     for each in flat:
         node = each.node
@@ -80,9 +81,7 @@ def describe_nodes(
             row["drawn"] = [[place[source], port] for source, port in drawn]
         if each in weights:
             row["reads"] = place[weights[each]]
-        if (array := _array(node, state)) is not None:
-            row["statistics"] = statistics(array, _HISTOGRAM_BINS if array.size > _MAX_SHOWN_ELEMENTS else 0)
-            row["value"] = _text(array.tolist()) if array.size <= _MAX_SHOWN_ELEMENTS else ""
+        row |= contents(node)
         # Two branches may each have a node of one name, and a TF1 loop is measured under the name of its scope.
         key = each.name.rpartition("/")[0] if node.op == "LoopCond" else each.name
         if (not each.caller or not node.outputs or (each.name, node) in ran) and (timed := unclaimed.pop(key, None)):
@@ -147,13 +146,20 @@ def _outputs(each: FlatNode, graph: Graph, observed: Observed) -> list[str]:
     return texts
 
 
+def _contents(node: Node, state: State) -> dict[str, Any]:
+    if (array := _array(node, state)) is None:
+        return {}
+    if array.size > _MAX_SHOWN_ELEMENTS:
+        return {"statistics": statistics(array, _HISTOGRAM_BINS)}
+    return {"statistics": statistics(array), "value": _text(array.tolist()) if array.size else "[]"}
+
+
 def _array(node: Node, state: State) -> Array | None:
     if node.op in VARIABLE_OPS:
         variable = resource_of(node, state)
         return None if variable is None or variable.dtype.is_handle else variable.value
     if node.op == "Const" and isinstance(data := node.attrs.get("value"), TensorData) and not data.dtype.is_handle:
-        with contextlib.suppress(ThawgraphError):  # a damaged or vast constant is still drawn
-            check_written_out(node.name, data)
+        with contextlib.suppress(ThawgraphError):  # a damaged constant is still drawn
             return data.array
     return None
 

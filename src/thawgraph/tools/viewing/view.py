@@ -17,10 +17,12 @@ from thawgraph.formats.writing.renaming import write_by_rename
 from thawgraph.ir import names
 from thawgraph.ir.graph import Node
 from thawgraph.model.model import Model, _leaves
+from thawgraph.runtime.planning import planner
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.profiling.profile import profile_call
 from thawgraph.tools.viewing.contents import Observed, describe_nodes
 from thawgraph.tools.watching.calls import Call, Subject, call_of, loaded, unfed_call
-from thawgraph.tools.watching.flat_graph import flatten, nodes_between
+from thawgraph.tools.watching.flat_graph import abridged, nodes_between
 from thawgraph.tools.watching.statistics import type_name
 from thawgraph.tools.watching.taps import Listener, Tap, tapping
 from thawgraph.tools.watching.trials import Trial
@@ -84,10 +86,14 @@ def page_data(
     found = [names.find(graph, name) for name in call.fetches.values()]
     ends = {(item if isinstance(item, Node) else item.node): "output" for item in found}
     ends |= {value.node: "input" for value in fed}
-    flat = flatten(graph, needed if call.fetches and not all_nodes else graph.nodes)
+    with planner(call.session.state.limits):
+        flat, closed = abridged(graph, needed if call.fetches and not all_nodes else graph.nodes)
+    if closed:
+        notes.insert(0, f"{closed:,} calls are left closed, since they repeat or nest too often")
     if hidden := len(graph.nodes) - sum(each.caller is None for each in flat):
         notes.insert(0, f"{hidden:,} more not needed for the outputs")
-    nodes = describe_nodes(flat, graph, call.session.state, ends, observed, call.source_lines())
+    with sizes_within(call.session.state.limits):
+        nodes = describe_nodes(flat, graph, call.session.state, ends, observed, call.source_lines())
     return {"title": title, "notes": notes, "color": color if observed.profile else "op", "nodes": nodes}
 
 

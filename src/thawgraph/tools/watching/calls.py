@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
-import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -93,19 +91,3 @@ def complete_feeds(model: Model, feeds: Mapping[str, Any] | None, fetches: Seque
         given |= {key: made[key] for key in lacking}
         warnings.warn(f"made up {', '.join(f'{k!r} with shape {list(made[k].shape)}' for k in lacking)}", stacklevel=4)
     return model._with_defaults(given)
-
-
-def pattern(text: str, what: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except (re.error, TypeError) as error:
-        raise InvalidArgumentError(f"{what} {text!r} is not a regular expression: {error}") from None
-
-
-def check_tolerance(tolerance: float) -> None:
-    if not isinstance(tolerance, int | float) or not 0 <= tolerance < math.inf:
-        raise InvalidArgumentError(f"tolerance must be a number of 0 or more, not {tolerance!r}")
-
-
-def as_list(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())

@@ -10,6 +10,7 @@ import numpy as np
 
 from thawgraph import dtypes, limits
 from thawgraph.dtypes import Array
+from thawgraph.ir.sizes import without_repeats
 
 _CHUNK = 1 << 18  # elements; the float64 copies stay small however large the tensor is
 
@@ -19,9 +20,8 @@ def type_name(array: Array) -> str:
 
 
 def _chunks(array: Array) -> Iterator[Array]:
-    limits.current().check_size(array.nbytes, f"a tensor of shape {list(array.shape)}")
-    flat = array.reshape(-1)
-    for start in range(0, flat.size, _CHUNK):
+    flat = without_repeats(array).reshape(-1)
+    for start in limits.paced(range(0, flat.size, _CHUNK)):
         part = flat[start : start + _CHUNK]
         yield (np.abs(part) if part.dtype.kind == "c" else part).astype(float)
 
@@ -31,6 +31,8 @@ def statistics(array: Array, bins: int = 0) -> dict[str, Any]:
     found: dict[str, Any] = {"dtype": type_name(array), "shape": list(array.shape)}
     if array.dtype == object or not array.size:
         return found
+    size = without_repeats(array).size
+    repeats = array.size // size
     nan = infinite = zeros = 0
     low, high = math.inf, -math.inf
     with np.errstate(all="ignore"):
@@ -38,8 +40,8 @@ def statistics(array: Array, bins: int = 0) -> dict[str, Any]:
             nan, infinite = nan + int(np.isnan(part).sum()), infinite + int(np.isinf(part).sum())
             zeros, finite = zeros + int((part == 0).sum()), part[np.isfinite(part)]
             low, high = min(low, float(finite.min(initial=math.inf))), max(high, float(finite.max(initial=-math.inf)))
-        found |= {"nan": nan, "infinite": infinite, "zeros": zeros}
-        if count := array.size - nan - infinite:
+        found |= {"nan": nan * repeats, "infinite": infinite * repeats, "zeros": zeros * repeats}
+        if count := size - nan - infinite:
             scale = max(abs(low), abs(high)) or 1.0  # so that no sum overflows
 
             def scaled() -> Iterator[Array]:
@@ -50,7 +52,8 @@ def statistics(array: Array, bins: int = 0) -> dict[str, Any]:
             found |= {"min": low, "max": high, "mean": mean * scale, "std": deviation * scale}
             if bins and (width := high / scale - low / scale):
                 places = (((part - low / scale) * (bins / width)).astype(int).clip(0, bins - 1) for part in scaled())
-                found["histogram"] = np.sum([np.bincount(each, minlength=bins) for each in places], 0).tolist()
+                counts = np.sum([np.bincount(each, minlength=bins) for each in places], 0)
+                found["histogram"] = (counts * repeats).tolist()
     return found
 
 

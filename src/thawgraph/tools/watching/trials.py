@@ -25,6 +25,7 @@ from thawgraph.runtime.planning import planner
 from thawgraph.runtime.program import Step
 from thawgraph.runtime.session import Session
 from thawgraph.runtime.state import State
+from thawgraph.tools.resources import own_copy
 from thawgraph.tools.watching.calls import Call
 
 Kernel: TypeAlias = Callable[..., list[Any]]
@@ -84,7 +85,7 @@ class Trial:
 
     def accelerated(self, graph: Graph) -> Graph:
         """Return a copy of a specialised graph with the rewrites that a compiled plan makes."""
-        with planner():
+        with planner(self.state.limits):
             graph = self.pipeline.accelerate(self.pipeline.narrow(graph, graph.inputs))
             is_rounded = self.options.precision == "int8" and is_repeatable(graph)
             return self.pipeline.quantize(graph) if is_rounded else graph
@@ -97,16 +98,11 @@ class Trial:
 
 def _scratch(state: State) -> State:
     twin = copy.copy(state)
-    twin.epoch, twin.resources = Epoch(), dict(state.resources)
-    for key, held in twin.resources.items():
-        if isinstance(held, Variable):
-            twin.resources[key] = variable = Variable(held.name, held.dtype, held.shape, twin.epoch)
-            variable.value, variable.is_volatile = held.value, held.is_volatile
-        elif isinstance(held, MutableTable):
-            twin.resources[key] = table = copy.copy(held)
-            table.load(*held.export())
-        elif isinstance(held, _Position):
-            twin.resources[key] = copy.copy(held)
+    twin.epoch, twin.resources = Epoch(), {}
+    for key, held in list(state.resources.items()):
+        twin.resources[key] = copy.copy(held) if isinstance(held, _Position) else own_copy(held, twin.epoch)
+        if isinstance(held, Variable):  # so that the trial gets the plan that the model has
+            twin.resources[key].is_volatile = held.is_volatile
     return twin
 
 

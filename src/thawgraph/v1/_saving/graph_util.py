@@ -12,6 +12,7 @@ from thawgraph.ir.graph import TensorData
 from thawgraph.v1._core.errors import FailedPreconditionError, translated
 from thawgraph.v1._core.graph import Graph
 from thawgraph.v1._core.session import Session
+from thawgraph.v1._core.tensor import COLOCATED
 from thawgraph.v1._core.tensor_shape import TensorShape
 
 
@@ -21,7 +22,7 @@ def _node_name(reference: str) -> str:
 
 def _colocated(node: Any) -> list[str]:
     groups = node.attr["_class"].list.s if "_class" in node.attr else ()
-    return [group.decode().removeprefix("loc:@") for group in groups]
+    return [group.removeprefix(COLOCATED).decode() for group in groups]
 
 
 def _with_nodes(graph_def: Any, nodes: Iterable[Any]) -> Any:
@@ -57,8 +58,8 @@ def convert_variables_to_constants(
     variable_names_blacklist: Collection[str] | None = None,
 ) -> Any:
     """Keep what these nodes need, with the session's values of the variables as constants."""
-    from thawgraph.tools.exporting.cut import resource_of
     from thawgraph.tools.exporting.freeze import freeze_variables
+    from thawgraph.tools.resources import resource_of
 
     with translated():
         graph = graph_from_message(extract_sub_graph(input_graph_def, output_node_names))

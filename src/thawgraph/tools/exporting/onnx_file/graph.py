@@ -45,7 +45,7 @@ def planned(cut: Cut) -> Graph:
             facts.const = np.empty(facts.shape.static(), facts.dtype.numpy)
     state = cut.model()._session.state
     pipeline = Pipeline(functools.partial(NodeContext, state))
-    with planner():
+    with planner(cut.state.limits):
         ends = list(cut.inputs.values()), list(cut.outputs.values()), cut.graph.targets
         graph = pipeline.specialize(structure(cut.graph, *ends, state.assets), feeds)
         gather_assertions(graph)
@@ -71,7 +71,7 @@ def lowered(cut: Cut) -> Emitter:
     try:
         if unfit:
             raise Decline
-        with planner():
+        with planner(cut.state.limits):
             *outputs, holds = emit_body(e, graph, [e.add_input(value.dtype, value.shape) for value in graph.inputs])
             e.finish(_unless_failed(e, outputs, holds))
     except Decline as reason:
