@@ -84,7 +84,7 @@ def _doubled(x: Array, axis: int, biases: tuple[int, int]) -> Array:
     shape = list(x.shape)
     shape[axis] *= 2
     result = np.empty(shape, x.dtype)
-    source, target = np.moveaxis(x, axis, 0), np.moveaxis(result, axis, 0)
+    source, target = x.swapaxes(axis, 0), result.swapaxes(axis, 0)
     early, late = 3 * source + biases[0], 3 * source + biases[1]
     np.add(early[1:], source[:-1], out=target[2::2])
     np.add(late[:-1], source[1:], out=target[1:-1:2])
@@ -93,7 +93,7 @@ def _doubled(x: Array, axis: int, biases: tuple[int, int]) -> Array:
 
 
 def _smooth_chroma(samples: Array, across: int, down: int) -> Array:
-    planes = np.moveaxis(samples, 2, 0).astype(np.int16, order="C")
+    planes = samples.transpose(2, 0, 1).astype(np.int16, order="C")
     if across == down == 1:
         return planes
     if across == down:

@@ -32,7 +32,8 @@ class Column(NamedTuple):
     @property
     def counts(self) -> Array:
         """The lengths, with an absent feature taken as empty."""
-        return np.maximum(np.array(self.lengths, np.int64), 0)
+        counts = np.array(self.lengths, np.int64)
+        return np.maximum(counts, 0) if ABSENT in self.lengths else counts
 
 
 def parse_records(message: str, serialized: Array) -> list[Any]:

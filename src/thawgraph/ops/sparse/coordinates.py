@@ -1,9 +1,14 @@
-"""What the sparse and ragged ops share: checks of coordinates, their order, and runs of consecutive elements."""
+"""What the sparse and ragged ops share: checks of coordinates, their order, and runs of consecutive elements.
+
+Served models call these dozens of times on a handful of entries, where NumPy's cost for each call is all that counts.
+Hence `count_nonzero` and `argmax`, which start several times sooner than the reductions `any` and `max`.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -30,14 +35,14 @@ def count_and_rank(indices: Facts, values: Facts | None = None, shape: Facts | N
 def sizes(shape: Array) -> list[int]:
     """Return a dense shape as Python's integers, whose products cannot overflow."""
     result: list[int] = shape.tolist()
-    if any(size < 0 for size in result):
+    if result and min(result) < 0:
         raise InvalidArgumentError(f"the shape {result} has a negative size")
     return result
 
 
 def check_bounds(indices: Array, shape: Sequence[int]) -> None:
     outside = (indices < 0) | (indices >= np.array(shape, np.int64))
-    if outside.any():
+    if np.count_nonzero(outside):
         entry = outside.any(axis=1).argmax()
         raise InvalidArgumentError(f"indices[{entry}] = {indices[entry].tolist()} is outside the shape {list(shape)}")
 
@@ -45,7 +50,7 @@ def check_bounds(indices: Array, shape: Sequence[int]) -> None:
 def check_order(indices: Array, keys: Array) -> None:
     """Require row-major order without repeats. `keys` are the entries' offsets or sort keys."""
     misplaced = keys[1:] <= keys[:-1]
-    if misplaced.any():
+    if np.count_nonzero(misplaced):
         entry = misplaced.argmax() + 1
         fault = "repeated" if keys[entry] == keys[entry - 1] else "out of order; sort the entries with SparseReorder"
         raise InvalidArgumentError(f"indices[{entry}] = {indices[entry].tolist()} is {fault}")
@@ -63,6 +68,9 @@ def ravel(indices: Array, shape: Sequence[int]) -> Array:
 
 
 def checked_ravel(indices: Array, shape: Sequence[int]) -> Array:
+    if len(shape):
+        with suppress(ValueError):  # NumPy checks the bounds as it goes, but does not say which entry is at fault
+            return np.ravel_multi_index(tuple(indices.T), shape)
     check_bounds(indices, shape)
     return ravel(indices, shape)
 
@@ -111,16 +119,18 @@ def concatenated_ranges(starts: Array | int, lengths: Array) -> Array:
 def sparse_layout(lengths: Array) -> tuple[Array, Array]:
     """Return the indices and the shape of a sparse matrix whose rows are filled from the left."""
     rows = np.arange(len(lengths)).repeat(lengths)
-    indices = np.empty((len(rows), 2), np.int64)
+    width = lengths.item(lengths.argmax()) if len(rows) else 0
+    indices = np.zeros((len(rows), 2), np.int64)
     indices[:, 0] = rows
-    indices[:, 1] = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
-    return indices, np.array([len(lengths), lengths.max(initial=0)])
+    if width > 1:
+        indices[:, 1] = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
+    return indices, np.array([len(lengths), width])
 
 
 def row_lengths(splits: Array, total: int) -> Array:
     """The reverse of `splits_of`. The rows must cover exactly `total` elements."""
-    lengths = np.diff(splits.astype(np.int64, copy=False))
-    if not len(splits) or splits[0] != 0 or splits[-1] != total or (lengths < 0).any():
+    lengths = np.subtract(splits[1:], splits[:-1], dtype=np.int64)
+    if not len(splits) or splits[0] != 0 or splits[-1] != total or np.count_nonzero(splits[1:] < splits[:-1]):
         raise InvalidArgumentError(f"the row splits must rise from 0 to {total}, but are {splits}")
     return lengths
 

@@ -79,12 +79,14 @@ def _declare(name: str, divisor: Callable[[Array], Array] | None) -> None:
         widen=True,
     )
     def counted(data: Array, indices: Array, segment_ids: Array, count: Array | int) -> Array:
-        if (segment_ids[1:] < segment_ids[:-1]).any():
+        if np.count_nonzero(segment_ids[1:] < segment_ids[:-1]):
             raise InvalidArgumentError("the segment ids must be sorted")
         check_indices(segment_ids, int(count), "segment id")
         check_indices(indices, len(data), "index")
         reserve(int(count) * max(8, data[:1].nbytes))
         lengths = np.bincount(segment_ids, minlength=int(count))
+        if len(indices) == len(lengths) == np.count_nonzero(lengths):  # one row each, as most feature columns have
+            return take(data, indices)
         return divide(sum_rows(data, indices, lengths), lengths)
 
     @counted.shape

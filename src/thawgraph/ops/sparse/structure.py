@@ -134,9 +134,9 @@ def fill_empty_rows(indices: Array, values: Array, height: int, default: Array) 
     reserve(height * indices.shape[1] * indices.itemsize)
     is_empty = np.bincount(rows, minlength=height) == 0
     places = np.arange(len(rows))
-    if (rows[1:] < rows[:-1]).any():
+    if np.count_nonzero(rows[1:] < rows[:-1]):
         places[np.argsort(rows, kind="stable")] = places.copy()
-    elif not is_empty.any():
+    elif not np.count_nonzero(is_empty):
         return indices, values, is_empty, places
     fillers_before = splits_of(is_empty)
     places += fillers_before[rows]

@@ -109,7 +109,7 @@ def string_ngrams(
 
     def ngrams_of(row: list[bytes]) -> list[bytes]:
         found: list[bytes] = []
-        for width, count in paced(fitting):
+        for width, count in fitting:
             if width <= len(padded := pad(row, count)):
                 found += map(separator.join, zip(*(padded[start:] for start in range(width)), strict=False))
         if preserve_short_sequences and row and not found:
@@ -118,7 +118,7 @@ def string_ngrams(
             return [separator.join(pad(row, pad_width))]
         return found
 
-    ngrams = list(map(ngrams_of, rows))
+    ngrams = list(map(ngrams_of, paced(rows)))
     return flatten(ngrams), splits_of(lengths_of(ngrams))
 
 
