@@ -31,6 +31,7 @@ from thawgraph.shapes import Shape
 _SECONDS_WORTH_WATCHING = 0.02  # of estimated work; a shorter run is over before anything would stop it
 _NO_LIMIT = 1 << 62
 _FATAL_ONLY = 4  # the engine's log level; its errors reach us as exceptions
+_FIRST_FUSED_FLOAT64_PRODUCT = (1, 26)  # older engines fuse a transpose into one, and then have no kernel for that
 _clusters: weakref.WeakSet[Cluster] = weakref.WeakSet()
 
 
@@ -43,6 +44,10 @@ def import_onnxruntime() -> Any:
     import onnxruntime
 
     return onnxruntime
+
+
+def _engine_version() -> tuple[int, ...]:
+    return tuple(map(int, import_onnxruntime().__version__.split(".")[:2]))
 
 
 def providers(device: str) -> list[Any]:
@@ -103,6 +108,9 @@ class Cluster:
         self._loop = next((node for node in nodes if node.op in ("While", "_Scan")), None)
         is_static = all(value.shape.is_static for node in nodes for value in node.outputs)
         self._is_watched = not is_static or cost.most_seconds(stage.nodes) > _SECONDS_WORTH_WATCHING
+        has_float64 = any(value.dtype == dtypes.float64 for node in nodes for value in node.outputs)
+        fuses_badly = has_float64 and _engine_version() < _FIRST_FUSED_FLOAT64_PRODUCT
+        self._disabled = ["MatmulTransposeFusion"] if fuses_badly else []
         budget = limits.current()
         # The planner has checked every size that it knows. The engine's arena refuses the others.
         self._arena_bytes = min(budget.memory_bytes, _NO_LIMIT if is_static else budget.tensor_bytes)
@@ -143,7 +151,7 @@ class Cluster:
         return None
 
     def _build(self) -> Any:
-        version = tuple(map(int, import_onnxruntime().__version__.split(".")[:2]))
+        version = _engine_version()
         stage, block = self._stage, channel_block if self._options.device == "cpu" else lambda: 1
         try:
             emitter = lower(stage.nodes, stage.inputs, stage.outputs, engine_version=version, channel_block=block)
@@ -181,7 +189,9 @@ class Cluster:
         chosen = providers(self._options.device)
         try:
             with _own_arena(settings, self._arena_bytes if self._is_watched else None):
-                return ort.InferenceSession(model, settings, chosen, enable_fallback=0)
+                return ort.InferenceSession(
+                    model, settings, chosen, enable_fallback=0, disabled_optimizers=self._disabled
+                )
         except Exception as error:
             raise CompileError(" ".join(str(error).split())) from error
 

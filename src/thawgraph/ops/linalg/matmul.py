@@ -6,14 +6,16 @@ import math
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.calculus import as_type, conjugate, count_between, size_along, vector_of
 from thawgraph.ops.linalg.building import unbroadcast_batch
-from thawgraph.shapes import Shape, broadcast_shapes, merge_dims
+from thawgraph.shapes import UNKNOWN, Shape, broadcast_shapes, differ, merge_dims
+
+_FIRST_BROADCASTING_EMPTY_PRODUCT = (1, 32)  # the oldest ONNX Runtime in which it was seen to
 
 
 def adjoint_of(x: Array) -> Array:
@@ -26,6 +28,18 @@ def multiply(x: Array, y: Array) -> Array:
     if y.ndim > 2 or x.ndim == 2:
         return x @ y
     return (x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) @ y).reshape(*x.shape[:-1], y.shape[-1])
+
+
+def emit_product(e: Emitter, x: Symbol, y: Symbol) -> Symbol:
+    """`x @ y`. Where the inner size is zero, older engines ignore the batch of `y`, so the kernel must answer."""
+    inner = UNKNOWN if y.shape.rank is None else y.shape[-2]
+    if e.is_export or y.shape.rank == 2 or differ(inner, 0):
+        return e.MatMul(x, y)
+    if inner == 0:
+        raise Decline("the matrices are empty")
+    if e.engine_version < _FIRST_BROADCASTING_EMPTY_PRODUCT:
+        y = e.fail_if(e.Equal(e.Size(y), 0), y)
+    return e.MatMul(x, y)
 
 
 def _product_shape(x: Shape, y: Shape, flip_x: bool, flip_y: bool) -> Shape:
@@ -91,7 +105,7 @@ def _(x: Facts, y: Facts, *, adj_x: bool, adj_y: bool) -> Shape:
 
 @batch_mat_mul.lower
 def _(e: Emitter, x: Symbol, y: Symbol, *, adj_x: bool, adj_y: bool) -> Symbol:
-    return e.MatMul(_swap_last_axes(e, x) if adj_x else x, _swap_last_axes(e, y) if adj_y else y)
+    return emit_product(e, _swap_last_axes(e, x) if adj_x else x, _swap_last_axes(e, y) if adj_y else y)
 
 
 @batch_mat_mul.grad("x")
