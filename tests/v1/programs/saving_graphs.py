@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+from google.protobuf import text_format
 
 X = np.array([[1, 2], [3, 4]], np.float32)
 
@@ -67,7 +68,8 @@ def saved_models(tf):
         "regress": saving.regression_signature_def(text, y),
         "other": saving.build_signature_def({"x": saving.utils.build_tensor_info(x)}, method_name="mine"),
     }
-    yield "signatures", {key: [str(value), saving.is_valid_signature(value)] for key, value in signatures.items()}
+    as_text = text_format.MessageToString  # `str` lists a map's entries in an order that depends on protobuf's version
+    yield "signatures", {key: [as_text(value), saving.is_valid_signature(value)] for key, value in signatures.items()}
     yield (
         "bad signatures",
         [raised(saving.regression_signature_def, x, y), raised(saving.predict_signature_def, {}, {})],
