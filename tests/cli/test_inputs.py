@@ -46,7 +46,7 @@ def test_text_files(cli, name, text):
         ("1,,3\n", "line 1, column 2: '' is not a number"),
         ("1,2,3\n4,5\n", "line 2 has 2 values"),
         ("1,2\n", "1 rows of 2 values"),
-        ("0,1,2\n4,5,6\n", "--skip-rows"),
+        ("0,1,2\n4,5,6\n", "--header or --no-header"),
         (",a,b\n0,5,6\n", "may be an index"),
         ("", "no rows"),
     ],
@@ -159,3 +159,50 @@ def test_sixteen_bit_and_rotated_images(cli):
     exif[0x0112] = 6  # orientation: turn a quarter clockwise
     Image.fromarray(PIXELS).save("turned.png", exif=exif)
     assert echo(cli, [None, None, 3], "turned.png", dtype="UINT8") == np.rot90(PIXELS, -1).tolist()
+
+
+def test_header_settles_a_header_of_numbers_or_of_text(cli):
+    Path("x.csv").write_text("0,1,2\n4,5,6\n")
+    assert echo(cli, [None, 3], "x.csv", "--header") == [[4, 5, 6]]
+    assert echo(cli, [None, 3], "x.csv", "--no-header") == [[0, 1, 2], [4, 5, 6]]
+    Path("x.csv").write_text("review\ngood\n")
+    assert echo(cli, [None], "x.csv", dtype="STRING") == ["review", "good"]
+    assert echo(cli, [None], "x.csv", "--header", dtype="STRING") == ["good"]
+
+
+def test_a_lone_input_takes_the_column_of_its_name(cli):
+    Path("x.csv").write_text("id,x\na,1\nb,2\n")
+    assert echo(cli, [None], "x.csv") == [1, 2]
+    assert echo(cli, [None, 1], "x.csv") == [[1], [2]]
+    assert echo(cli, [None], "x.csv", dtype="STRING") == ["1", "2"]
+    Path("x.csv").write_text("x,y,z\n1,2,3\n")
+    assert echo(cli, [None], "x.csv") == [1, 2, 3]
+    assert "takes x, y, z in the file's order" in cli.err
+
+
+def test_a_row_of_totals_is_left_out(cli):
+    Path("x.csv").write_text("a,b,c\n1.5,2,-3\n4,0.25,6\nTotal,2.25,3\n")
+    assert echo(cli, [None, 3], "x.csv") == ROWS
+    assert "left out line 4" in cli.err
+
+
+def test_json_lines_are_read_as_predict_reads_them(cli):
+    model = cli.model(
+        placeholder("a", [None]), placeholder("s", [None], "STRING"), node("y", "Neg", "a"), node("t", "Identity", "s")
+    )
+    Path("x.jsonl").write_text('{"id": 7, "a": 1, "s": "one"}\n{"s": {"b64": "dHdv"}, "a": 2}\n')
+    assert cli.outputs(model, "-i", "x.jsonl") == {"y": [-1, -2], "t": ["one", "two"]}
+    assert "no use for the columns id" in cli.err
+    Path("x.jsonl").write_text('{"a": 1, "s": "one"}\n{"a": 2}\n')
+    assert "row 2 has no value for 's'" in cli.error("run", model, "-i", "x.jsonl")
+
+
+def test_a_header_in_another_case_is_explained(cli):
+    Path("x.csv").write_text("A,B\n1,2\n")
+    model = cli.model(placeholder("a", [None]), placeholder("b", [None]), node("y", "Sub", "a", "b"))
+    assert "which the model spells 'a'" in cli.error("run", model, "-i", "x.csv")
+
+
+def test_a_size_for_images_is_held_to_the_limits(cli):
+    Image.fromarray(PIXELS).save("x.png")
+    assert "would take" in refusal(cli, None, "x.png", "--resize", "2000x2000", "--max-tensor-bytes", "1M")

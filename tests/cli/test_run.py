@@ -91,9 +91,10 @@ def test_control_characters_in_names_stay_text(cli):
         (["model.pbtxt", "-i", "a=absent.npy"], "there is no file absent.npy"),
         (["model.pbtxt", "-i", "a=[1,"], "neither a file nor a JSON value"),
         (["model.pbtxt", "-i", "a=[[1], [2, 3]]"], "cannot feed 'a'"),
-        (["model.pbtxt", "-i", "a=."], "'.'"),
+        (["model.pbtxt", "-i", "a=."], "cannot read ."),
         (["model.pbtxt", "-i", "b=1", "b=2"], "make no batch"),
-        (["model.pbtxt", "--random", "-o", "absent/out.npz"], "there is no folder absent"),
+        (["model.pbtxt", "--random", "-o", "absent/out.npz"], "the folder absent does not exist"),
+        (["model.pbtxt", "--random", "-o", "out.txt"], "must end in .npz"),
         (["model.pbtxt", "--random", "--top-k", "3"], "a score for each class"),
         (["model.pbtxt", "--library", "ops.so"], "native library"),
         (["model.pbtxt", "--signature", "serve"], "no signature"),
@@ -104,7 +105,7 @@ def test_a_mistake_gets_one_line(cli, words, message):
     assert message in cli.error("run", *words)
 
 
-@pytest.mark.parametrize("option", [["--top-k", "0"], ["--resize", "big"], ["-o", "out.txt"], ["--engine", "tf"]])
+@pytest.mark.parametrize("option", [["--top-k", "0"], ["--resize", "big"], ["--engine", "tf"]])
 def test_a_wrong_option_exits_with_2(option):
     with pytest.raises(SystemExit) as caught:
         main(["run", "model.pb", *option])

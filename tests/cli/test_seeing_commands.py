@@ -53,7 +53,7 @@ def test_view_draws_even_what_cannot_run(cli):
     assert cli("view", model) == "Wrote model.html: 3 nodes\n"
     assert "NoSuchOp" in cli.err
     assert cli.json("view", model, "--no-run")["nodes"][0]["outputs"] == ["float32[?, 2]"]
-    assert "must end in .html" in cli.error("view", model, "-o", model)
+    assert "must end in .html" in cli.error("view", model, "-o", "page.txt")
 
 
 def test_view_has_the_shapes_and_times_of_a_run(cli):

@@ -14,7 +14,7 @@ import pytest
 import thawgraph
 from tests.model.graphs import DENSE, FLOAT, STRING, const, load, node, placeholder
 from thawgraph.cli import main
-from thawgraph.errors import FailedPreconditionError, FeedError, UnsupportedError
+from thawgraph.errors import FailedPreconditionError, FeedError, InvalidArgumentError, UnsupportedError
 
 ROOT = Path(__file__).resolve().parents[2]
 MODEL = load(DENSE)
@@ -32,14 +32,14 @@ def read(path):
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_the_command_gives_tensorflows_answers(job, capsys, suffix):
     examples, output = ROOT / "examples", f"out.{suffix}"
-    words = [examples / "digits", examples / "digits.csv", "-o", output, "--map", "image=pixel_*", "--batch-size=4"]
+    words = [examples / "digits", examples / "digits.csv", "-o", output, "--columns", "image=pixel_*", "--batch-size=4"]
     assert main(["predict", *map(str, words), "--progress"]) == 0
     found = [
         [float(cell) for cell in row.values()] if suffix == "csv" else row["probabilities"] for row in read(output)
     ]
     np.testing.assert_allclose(found, np.load(examples / "digits_tensorflow.npy"), atol=1e-5)
-    err = capsys.readouterr().err
-    assert "10/10" in err and "wrote 10 rows" in err
+    out, err = capsys.readouterr()
+    assert "10/10" in err and out == f"Wrote {output}: 10 rows\n"
     assert [path.name for path in Path().iterdir()] == [output]
 
 
@@ -99,6 +99,20 @@ def test_outputs_of_varying_shape(job):
     Path("in.jsonl").write_text("[1]\n[1, 2]\n")
     with pytest.raises(UnsupportedError, match="not CSV"):
         thawgraph.predict_files(model, "in.jsonl", "out.csv")
+
+
+def test_outputs_of_varying_rank_do_not_fit_parquet(job):
+    model = load(node("x", "Placeholder", dtype=FLOAT), node("y", "Neg", "x"))
+    Path("in.jsonl").write_text("[1]\n[[1]]\n")
+    with pytest.raises(UnsupportedError, match="not Parquet"):
+        thawgraph.predict_files(model, "in.jsonl", "out.parquet", row_by_row=True)
+
+
+def test_bad_rows_do_not_replace_the_model(job):
+    Path("model.pbtxt").write_text(DENSE)
+    with pytest.raises(InvalidArgumentError, match="both an input and an output"):
+        job("model.pbtxt", "in.jsonl", "[1, 2, 3]\n", bad_rows="model.pbtxt")
+    assert Path("model.pbtxt").read_text() == DENSE
 
 
 DYING_JOB = """

@@ -68,6 +68,18 @@ def test_csv_that_is_refused(job, text, message):
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
+@pytest.mark.parametrize("last", ["Total,4,4,4\n", '"Grand total:",4.0,4,4\r\n,,,\r\n', "SUMME,4,,4"])
+def test_a_row_of_totals_is_left_out(job, last):
+    with pytest.warns(UserWarning, match="left out line 4, which holds the totals"):
+        assert job(MODEL, "in.csv", f"id,x1,x2,x3\n007,1,2,3\nb,3,2,1\n{last}", keys="id") == KEYED
+
+
+def test_a_row_that_is_only_named_total_is_kept(job):
+    with pytest.warns(UserWarning, match="line 4 is taken as data"):
+        rows = job(MODEL, "in.csv", "id,x1,x2,x3\n007,1,2,3\nb,3,2,1\nTotal,4,4,5\n", keys="id")
+    assert rows == [*KEYED, {"id": "Total", "y": [0, 38]}]
+
+
 def test_columns_are_mapped_in_the_order_given(job):
     text = "p_2,p_1,q,other\n2,3,1,x\n"
     assert job(MODEL, "in.csv", text, columns={"x": ["q", "p_*"]}) == ANSWERS[:1]
@@ -218,6 +230,15 @@ def test_bad_rows_of_other_formats(job):
 def test_a_fixed_batch_size_is_padded_and_scalars_are_set(job):
     model = load(placeholder("x", 2, 1), placeholder("k"), node("y", "Mul", "x", "k", T=FLOAT))
     assert job(model, "in.csv", "x\n1\n2\n3\n", constants={"k": 10}) == [{"y": [10]}, {"y": [20]}, {"y": [30]}]
+
+
+def test_a_constant_or_a_size_that_makes_no_sense(job):
+    model = load(placeholder("x", -1), placeholder("k"), node("y", "Mul", "x", "k", T=FLOAT))
+    with pytest.raises(FeedError, match="cannot feed 'k'"):
+        job(model, "in.csv", "x\n1\n", constants={"k": [[1], [2, 3]]})
+    with pytest.raises(ThawgraphError, match="a width and a height"):
+        job(model, "in.csv", resize=224)
+    assert job(model, "in.csv", constants={"k": np.float32(2)}, fetches=None, keys=None) == [{"y": 2}]
 
 
 def test_rows_that_affect_each_other_are_refused(job):

@@ -8,6 +8,7 @@ import thawgraph
 from tests.formats.recorded import ANSWERS, FIXTURES, unpacked
 from tests.model.graphs import BOOL, DENSE, ENGINES, FLOAT, STRING, WEIGHTS, X, Y, const, load, node, placeholder
 from thawgraph import errors
+from thawgraph.model.examples import example_features
 from thawgraph.proto import parse
 
 every_engine = pytest.mark.parametrize("engine", ENGINES)
@@ -229,3 +230,11 @@ def test_a_variable_that_cannot_be_restored_is_not_passed_over(tmp_path):
 
     with pytest.raises(errors.UnsupportedOpError, match="Decrypt"):
         thawgraph.load(with_saver_changed(tmp_path, decrypt_first), checkpoint=FIXTURES / "training")
+
+
+def test_a_function_that_calls_itself_is_searched_once_for_examples():
+    calls = "".join(f'node_def {{ name: "n{i}" op: "f" input: "s" }}' for i in range(8))
+    ends = 'input_arg { name: "s" type: DT_STRING } output_arg { name: "t" type: DT_STRING }'
+    library = f'library {{ function {{ signature {{ name: "f" {ends} }} {calls} ret {{ key: "t" value: "s" }} }} }}'
+    graph = load(placeholder("x", -1, dtype=STRING), node("y", "f", "x"), library)._stored.graph
+    assert example_features(graph, graph.by_name["x"].output()) == {}

@@ -94,6 +94,7 @@ def test_classify_and_regress(api):
         ("half:predict", {"instances": [1, [2]]}, 400, "differ in length or depth"),
         ("half:predict", {"instances": [[1]]}, 400, "cannot feed shape [1, 1]"),
         ("half:predict", {"instances": [{"z": 1}]}, 400, "does not have named input: z"),
+        ("half:predict", {"instances": [{"": 1}]}, 400, "does not have named input"),
         ("half:predict", {"instances": [{"x": 1}, 2]}, 400, "Failed to process element: 1"),
         ("half:predict", {"instances": [1], "signature_name": 3}, 400, "must be a string"),
         ("half:predict", {"instances": [1], "signature_name": "z"}, 400, '"z" not found in signature def'),

@@ -150,3 +150,9 @@ def test_the_command_takes_tensorflow_servings_flags(tmp_path):
 def test_the_command_explains_mistakes(capsys, words, message):
     assert main(["serve", *words]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["poll_seconds", "batch_timeout"])
+def test_a_time_that_no_thread_could_wait_is_refused(tmp_path, name):
+    with pytest.raises(thawgraph.errors.InvalidArgumentError, match=name):
+        thawgraph.serving_app(tmp_path, **{name: float("inf")})

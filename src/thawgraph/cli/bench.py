@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 
 from thawgraph.cli.call import prepare_call
+from thawgraph.cli.opening import options_to_repeat
 from thawgraph.cli.text import counted, show, show_json, table
 from thawgraph.tools.bench import bench
 
 
 def main(arguments: argparse.Namespace) -> None:
-    options, fetches, feeds = prepare_call(arguments, generates=True)[1:]  # the model is let go: it is loaded anew
-    found = bench(arguments.model, options, fetches, feeds, arguments.seconds, arguments.lift_batch)
+    fetches, feeds = prepare_call(arguments, generates=True)[1:]  # the model is let go: it is loaded anew
+    found = bench(
+        arguments.model, options_to_repeat(arguments), fetches, feeds, arguments.seconds, arguments.lift_batch
+    )
     if arguments.json:
         show_json(found)
         return

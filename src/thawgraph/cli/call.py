@@ -1,33 +1,31 @@
-"""From the options that `run` and `bench` share, to a loaded model with its fetches and feeds."""
+"""From the input options of `run` and its kin, to a loaded model with its fetches and feeds."""
 
 from __future__ import annotations
 
 import argparse
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from thawgraph.cli.arguments.common import load_options
 from thawgraph.cli.inputs import Inputs
-from thawgraph.cli.text import listed, note
+from thawgraph.cli.opening import names_in, open_model
+from thawgraph.cli.text import note
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError
-from thawgraph.model.loading import load
+from thawgraph.formats.files import listing
 from thawgraph.model.model import Model
 
 
 class Call(NamedTuple):
     model: Model
-    options: dict[str, Any]
     fetches: list[str]
     feeds: dict[str, Array]
 
 
 def prepare_call(arguments: argparse.Namespace, generates: bool) -> Call:
-    options = load_options(arguments)
-    model = load(arguments.model, **{name: value for name, value in options.items() if name != "library"})
+    model = open_model(arguments)
     inputs = Inputs(model, arguments)
     feeds = inputs.read(arguments.input)
     if not (feeds or generates or arguments.fetch) and model._required_inputs:
-        raise FeedError(f"the model takes {listed(model._required_inputs)}. Give --input NAME=VALUE, or try --random")
+        raise FeedError(f"the model takes {listing(model._required_inputs)}. Give --input NAME=VALUE, or try --random")
     if generates:
         from thawgraph.model.samples import generated_inputs
 
@@ -39,4 +37,4 @@ def prepare_call(arguments: argparse.Namespace, generates: bool) -> Call:
         feeds = model._with_defaults(feeds)
     if arguments.lift_batch:
         model = model.lift_batch({key: feed for key, feed in feeds.items() if key in inputs.specs})
-    return Call(model, options, list(dict.fromkeys(arguments.fetch)) or model._output_keys, feeds)
+    return Call(model, list(dict.fromkeys(names_in(arguments.fetch, model))) or model._output_keys, feeds)

@@ -12,13 +12,12 @@ from thawgraph.tools.debugging.debug import debug
 
 
 def main(arguments: argparse.Namespace) -> int:
-    model, _, fetches, feeds = prepare_call(arguments, generates=True)
+    model, fetches, feeds = prepare_call(arguments, generates=True)
     options = {"dump": arguments.dump, "engines": arguments.engines, "tolerance": arguments.tolerance}
     found = debug(model, feeds, fetches, out=arguments.output, **options)
     if arguments.json:
         dumps = {
-            name: [{**dump.statistics, "file": dump.file and str(dump.file)} for dump in values]
-            for name, values in found.dumps.items()
+            name: [{**dump.statistics, "file": dump.file} for dump in values] for name, values in found.dumps.items()
         }
         show_json(dataclasses.asdict(dataclasses.replace(found, dumps={})) | {"dumps": dumps})
     else:

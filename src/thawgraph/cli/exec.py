@@ -21,10 +21,14 @@ def main(arguments: argparse.Namespace) -> None:
     program = arguments.program
     sys.argv = [program, *arguments.arguments]
     sys.path.insert(0, os.getcwd() if arguments.is_module else os.path.dirname(os.path.realpath(program)))
-    if not (find_spec(program.partition(".")[0]) if arguments.is_module else os.path.exists(program)):
+    if not (
+        (package := program.partition(".")[0]) and find_spec(package)
+        if arguments.is_module
+        else os.path.exists(program)
+    ):
         raise NotFoundError(f"there is no {'module' if arguments.is_module else 'file'} {program!r} to run")
-    settings.current.engine = arguments.engine
-    settings.current.allowed_folders += map(Path, arguments.allow)
+    settings.current.engine = arguments.engine or "auto"
+    settings.current.allowed_folders += map(Path, arguments.allow or ())
     settings.current.limits = given_limits(arguments)
     stand_in_for_tensorflow()
     reset_default_graph()  # a caller in this process may have built in it

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import json
 import math
 import os
 import re
@@ -16,14 +15,16 @@ from typing import Any
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.cli.text import listed, note
+from thawgraph.cli.text import note
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError, NotFoundError, UnknownNameError
+from thawgraph.formats.files import listing, read_file
 from thawgraph.ir import names
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
 from thawgraph.model.model import Model
 from thawgraph.model.specs import TensorSpec, shape_of
+from thawgraph.reading.json_values import loads
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.shapes import UNKNOWN, Shape
 
@@ -35,9 +36,13 @@ _NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return bytes(read_file(path)).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise FeedError(f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8") from None
+
+
+def read_values(model: Model, texts: Sequence[str], arguments: argparse.Namespace) -> dict[str, Array]:
+    return Inputs(model, arguments).read(texts) if texts else {}
 
 
 class Inputs:
@@ -74,7 +79,7 @@ class Inputs:
             yield only, value
         else:
             known = (
-                f"The model takes {listed(list(self.specs))}" if self.specs else "`thawgraph inspect` lists the names"
+                f"The model takes {listing(list(self.specs))}" if self.specs else "`thawgraph inspect` lists the names"
             )
             raise FeedError(f"say which input {text[:60]!r} is for, as in --input NAME=VALUE. {known}")
 
@@ -92,7 +97,7 @@ class Inputs:
 
     def _facts(self, key: str) -> Facts:
         facts = names.declared(self._tensor(key), self._model._stored.graph)
-        if self._arguments.lift_batch and facts.shape.dims:
+        if getattr(self._arguments, "lift_batch", False) and facts.shape.dims:
             from thawgraph.model.rebatch import baked_batch
 
             if (baked := baked_batch(self._model)) and key in baked[1]:
@@ -112,13 +117,13 @@ class Inputs:
     def _value(self, source: str, key: str | None) -> Any:
         is_string = key is not None and self._facts(key).dtype is dtypes.string
         if not os.path.exists(source):
-            return _literal(source, is_string)
+            return self._as_columns(_literal(source, is_string), source, key)
         path, suffix = Path(source), Path(source).suffix.lower()
         if suffix in _JSON_SUFFIXES:
-            return _json_file(path)
+            return self._as_columns(_json_file(path), source, key)
         if suffix in _TABLE_SUFFIXES or (suffix == ".txt" and not is_string):
             return self._table(path, key)
-        data = path.read_bytes()
+        data = bytes(read_file(path))
         if suffix in (".npy", ".npz") or (data.startswith(_NUMPY_MAGIC) and not is_string):
             return _numpy_file(data, path)
         if is_string:
@@ -133,17 +138,36 @@ class Inputs:
         except NotAnImage as error:
             raise FeedError(f"{error}, nor a file named .npy, .npz, .json, .jsonl, .csv or .tsv") from None
 
+    def _as_columns(self, value: Any, source: str, key: str | None) -> Any:
+        """Turn a list of objects, as in JSON Lines, into an object of lists. Those for a tf.Example stay rows."""
+        is_rows = isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value)
+        if not is_rows or key in self._model_features():
+            return value
+        names = list(dict.fromkeys(name for row in value for name in row))
+        used = [name for name in names if self._key(name) in (*self.specs, key)] or names
+        if unused := [name for name in names if name not in used]:
+            note(f"{source[:60]}: the model has no use for the columns {listing(unused)}")
+        for number, row in enumerate(value, 1):
+            if lacking := [name for name in used if row.get(name) is None]:
+                raise FeedError(f"{source[:60]}: row {number} has no value for {lacking[0]!r}")
+        return {name: [row[name] for row in value] for name in used}
+
     def _table(self, path: Path, key: str | None) -> Any:
         from thawgraph.cli.tables import Table
 
-        table = Table(read_text(path), path, self._arguments.skip_rows)
+        table = Table(read_text(path), path, self._arguments.skip_rows, self._arguments.header)
         if key is None:
             if not self._required:
                 return None
             return table.columns({name: self._facts(name).dtype for name in self.specs})
         if features := self._model_features().get(key):
             return table.records(features)
-        rows, shape = table.array(self._facts(key).dtype), self._likely_shape(key)
+        dtype, shape = self._facts(key).dtype, self._likely_shape(key)
+        has_one_value_a_row = shape[1:].size == 1 if shape.dims else dtype is dtypes.string
+        if has_one_value_a_row and table.has_column(key, dtype):
+            column = table.columns({key: dtype})[key]
+            return column[0] if shape.dims == () and len(column) == 1 else column
+        rows = table.array(key, dtype)
         if shape.dims is None:
             return rows
         if shape.admits(rows.shape) or (len(shape) > 1 and shape[1:].admits(rows.shape) and shape[1:].size != 1):
@@ -177,7 +201,7 @@ def _joined(key: str, arrays: Sequence[Array]) -> Array:
     if len(arrays) == 1:
         return arrays[0]
     if len({array.shape[1:] for array in arrays}) > 1 or not all(array.ndim for array in arrays):
-        shapes = listed([str(list(array.shape)) for array in arrays])
+        shapes = listing([str(list(array.shape)) for array in arrays])
         raise FeedError(f"the values for {key!r} make no batch: their shapes are {shapes}. For images, use --resize")
     return np.concatenate(arrays)
 
@@ -185,7 +209,7 @@ def _joined(key: str, arrays: Sequence[Array]) -> Array:
 def _member(members: Mapping[str, Any], wanted: Sequence[str], source: str) -> Any:
     found = [members[name] for name in wanted if name in members] or list(members.values())[: len(members) == 1]
     if not found:
-        raise FeedError(f"{source[:60]} has no entry {wanted[0]!r}: it holds {listed(list(members)) or 'nothing'}")
+        raise FeedError(f"{source[:60]} has no entry {wanted[0]!r}: it holds {listing(list(members)) or 'nothing'}")
     return found[0]
 
 
@@ -200,35 +224,25 @@ def _literal(text: str, is_string: bool) -> Any:
         with contextlib.suppress(ValueError):
             return number(text)
     try:
-        return _json(text)
+        return loads(text)
     except ValueError as error:
         raise FeedError(f"{text[:60]!r} is neither a file nor a JSON value such as [[1, 2]]: {error}") from None
-
-
-def _json(text: str) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise ValueError(f"an object repeats one of its keys, {listed([key for key, _ in pairs])}")
-        return found
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
 
 
 def _json_file(path: Path) -> Any:
     text, where = read_text(path), ""
     try:
         if path.suffix.lower() == ".json":
-            return _json(text)
+            return loads(text)
         rows = []
         for number, line in enumerate(text.split("\n"), 1):
             where = f" in line {number}"
-            rows += [_json(line)] if line.strip() else []
-        return rows
+            rows += [loads(line)] if line.strip() else []
     except ValueError as error:
         raise FeedError(f"{path} is not valid JSON{where}: {error}") from None
+    if not rows:
+        raise FeedError(f"{path} has no rows")
+    return rows
 
 
 def _numpy_file(data: bytes, path: Path) -> Array | dict[str, Array]:

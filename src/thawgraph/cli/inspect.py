@@ -6,8 +6,9 @@ import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from thawgraph.cli.arguments.common import load_options
-from thawgraph.cli.text import counted, listed, op_list, plan_lines, shape_text, show, show_json, table
+from thawgraph.cli.opening import options_to_repeat
+from thawgraph.cli.text import counted, op_list, plan_lines, shape_text, show, show_json, table
+from thawgraph.formats.files import listing
 from thawgraph.tools.report import report
 
 _COMMONEST_OPS = 10
@@ -15,7 +16,7 @@ _EFFECTS = {"read": "reads files", "write": "writes files", "python": "calls Pyt
 
 
 def main(arguments: argparse.Namespace) -> None:
-    found = report(arguments.model, load_options(arguments), with_plan=arguments.explain)
+    found = report(arguments.model, options_to_repeat(arguments), with_plan=arguments.explain)
     if arguments.json:
         show_json(found)
     else:
@@ -37,7 +38,7 @@ def _model_lines(found: Mapping[str, Any], all_ops: bool) -> Iterator[str]:
     if guess := found["guess"]:
         yield from ("", "No signature. The likeliest inputs and outputs:", *_signature_lines(guess))
         if guess["other_outputs"]:
-            yield f"  less likely outputs: {listed(guess['other_outputs'])}"
+            yield f"  less likely outputs: {listing(guess['other_outputs'])}"
     if missing := found["missing_ops"]:
         yield from ("", "Ops that thawgraph lacks")
         for is_needed, title in ((True, "needed for the outputs"), (False, "not needed for the outputs")):
@@ -46,7 +47,7 @@ def _model_lines(found: Mapping[str, Any], all_ops: bool) -> Iterator[str]:
     if found["effects"]:
         yield from ("", "Effects that the model asks for", *_effect_lines(found["effects"]))
     if found["repairs"]:
-        yield from ("", "Repairs", *(f"  {listed(r['nodes'], 3)}: {r['text']}" for r in found["repairs"]))
+        yield from ("", "Repairs", *(f"  {listing(r['nodes'], 3)}: {r['text']}" for r in found["repairs"]))
     if found["problems"]:
         yield from ("", "Problems", *(f"  {problem}" for problem in found["problems"]))
     if "plan" in found:
@@ -81,7 +82,7 @@ def _effect_lines(effects: Sequence[Mapping[str, Any]]) -> list[str]:
         target = "" if effect["target"] is None else f" {effect['target']!r:.80}"
         node = effect["node"] + (f" in {effect['function']}" if effect["function"] else "")
         groups.setdefault((_EFFECTS[effect["kind"]], effect["op"] + target, needed), []).append(node)
-    return table((*key, listed(nodes, 3)) for key, nodes in groups.items())
+    return table((*key, listing(nodes, 3)) for key, nodes in groups.items())
 
 
 def _signature_lines(signature: Mapping[str, Any]) -> list[str]:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from thawgraph.cli.arguments.common import load_options
-from thawgraph.cli.text import counted, listed, show, show_json
+from thawgraph.cli.cuts import verdict_reported
+from thawgraph.cli.inputs import read_values
+from thawgraph.cli.opening import LOAD_OPTIONS, names_in, open_model
+from thawgraph.cli.text import counted, show, show_json
 from thawgraph.errors import InvalidArgumentError
-from thawgraph.model.loading import load
+from thawgraph.formats.files import listing
 from thawgraph.obfuscation import Rewritten, obfuscate, source_file
+
+_FOR_GRAPHS = (*LOAD_OPTIONS, "library", "cut_at", "fetch", "init", "sample", "resize", "scale", "header", "skip_rows")
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -23,23 +26,18 @@ def main(arguments: argparse.Namespace) -> None:
 
 def run(tool: Callable[..., Rewritten], arguments: argparse.Namespace, options: dict[str, Any], verb: str) -> None:
     """Call `obfuscate` or `clean`, and report."""
-    model, loading, sample = arguments.model, load_options(arguments), None
+    model = arguments.model
     if is_graph := not (options.get("pairs") or source_file(model)):
-        from thawgraph.cli.export import read_values
-
-        model = load(model, **{name: value for name, value in loading.items() if name != "library"})
-        for name in arguments.init:
-            model.run(name)
-        sample = read_values(model, arguments.sample)
-    elif given := [*loading, *(name for name in ("input", "fetch", "init", "sample") if getattr(arguments, name))]:
-        raise InvalidArgumentError(f"--{given[0]} does not apply to Python source. Leave it out")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*the outputs were NOT checked")  # the report says so
-        result = tool(
-            model, arguments.output, arguments.input, arguments.fetch, map=arguments.map, sample=sample, **options
-        )
+        model = open_model(arguments)
+        options |= {"inputs": names_in(arguments.cut_at, model), "fetches": names_in(arguments.fetch, model)}
+        options["sample"] = read_values(model, arguments.sample, arguments)
+    elif given := next((name for name in _FOR_GRAPHS if getattr(arguments, name)), None):
+        option = "input" if given == "cut_at" else given.replace("_", "-")
+        raise InvalidArgumentError(f"--{option} does not apply to Python source. Leave it out")
+    with verdict_reported():
+        result = tool(model, arguments.output, map=arguments.map, **options)
     if arguments.json:
-        show_json(dataclasses.asdict(result) | {"path": str(result.path)})
+        show_json(dataclasses.asdict(result))
     elif result.rows:
         show([f"Wrote {result.path}: {counted(result.rows, 'row')}"])
     else:
@@ -49,7 +47,7 @@ def run(tool: Callable[..., Rewritten], arguments: argparse.Namespace, options: 
 def _graph_lines(result: Rewritten, verb: str) -> list[str]:
     return [
         f"Wrote {result.path}: renamed {counted(result.renamed, 'node')}, {verb} {result.junk:,}",
-        f"  kept the names {listed(list(result.kept))}",
+        f"  kept the names {listing(list(result.kept))}",
         *(f"  {key}: {check}" if key else f"  {check}" for key, check in result.checks.items()),
     ]
 

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from thawgraph.cli.call import prepare_call
-from thawgraph.cli.text import counted, listed, printable, show, show_json
+from thawgraph.cli.text import counted, show, show_json, table
 from thawgraph.errors import InvalidArgumentError, NotFoundError
+from thawgraph.formats.files import listing, read_file
 from thawgraph.tools.profiling.profile import profile
 from thawgraph.tools.profiling.results import GroupProfile, NodeProfile, Profile
 from thawgraph.tools.profiling.source_lines import LineProfile, annotate_source_against_profile
@@ -19,8 +20,8 @@ def main(arguments: argparse.Namespace) -> None:
     selection = arguments.node_filter, arguments.op_filter, arguments.min_line, arguments.max_line
     if arguments.source is None and any(option is not None for option in selection):
         raise InvalidArgumentError("--node-filter, --op-filter, --min-line and --max-line go with --source FILE")
-    source = [] if arguments.source is None else Path(arguments.source).read_bytes().splitlines()
-    model, _, fetches, feeds = prepare_call(arguments, generates=True)
+    source = [] if arguments.source is None else bytes(read_file(Path(arguments.source))).splitlines()
+    model, fetches, feeds = prepare_call(arguments, generates=True)
     found = profile(model, feeds, fetches, runs=arguments.runs, trace=arguments.trace)
     lines = None if arguments.source is None else _annotations(found, arguments.source, selection)
     groups = {"op": found.by_op(), "scope": found.by_scope(arguments.depth)}
@@ -35,6 +36,8 @@ def main(arguments: argparse.Namespace) -> None:
         show(["", *_listing(source, lines, arguments.min_line, arguments.max_line)])
     for kind in arguments.by or (("node", "op", "scope") if lines is None else ()):
         show(["", *_table(kind, found.nodes if kind == "node" else groups[kind], arguments.top)])
+    if arguments.trace:
+        show(["", f"Wrote {arguments.trace}"])
 
 
 def _annotations(
@@ -44,7 +47,7 @@ def _annotations(
     if not files:
         raise NotFoundError("the model holds no source lines. Save it with save_debug_info=True")
     if not annotate_source_against_profile(found, path):
-        raise NotFoundError(f"no node that ran was made in {path}. The model names {listed(files)}")
+        raise NotFoundError(f"no node that ran was made in {path}. The model names {listing(files)}")
     return annotate_source_against_profile(found, path, *selection)
 
 
@@ -59,7 +62,7 @@ def _table(kind: str, rows: Sequence[NodeProfile | GroupProfile], top: int) -> l
             cells.append([*numbers, row.op, row.engine, row.name + " (fused)" * bool(row.fused_into)])
         else:
             cells.append([*numbers, f"{row.name or '(top)'} ({counted(row.node_count, 'node')})"])
-    return _aligned(cells, numeric=6) + [f"  and {len(rows) - top:,} more"] * (0 < top < len(rows))
+    return table(cells, indent="", numeric=6) + [f"  and {len(rows) - top:,} more"] * (0 < top < len(rows))
 
 
 def _listing(source: Sequence[bytes], lines: Mapping[int, LineProfile], low: int | None, end: int | None) -> list[str]:
@@ -69,14 +72,7 @@ def _listing(source: Sequence[bytes], lines: Mapping[int, LineProfile], low: int
         if row := lines.get(number):
             numbers = [_time(row.op_time), _time(row.total_time), f"{row.node_count:,}", f"{row.execution_count:,}"]
         cells.append([*numbers, str(number), text.decode(errors="replace").expandtabs(4)])
-    return _aligned(cells, numeric=5)
-
-
-def _aligned(rows: Sequence[Sequence[str]], numeric: int) -> list[str]:
-    """The first `numeric` columns are set to the right."""
-    cells = [list(map(printable, row)) for row in rows]
-    widths = list(enumerate(max(map(len, column)) for column in zip(*cells, strict=True)))
-    return ["  ".join((row[i].rjust if i < numeric else row[i].ljust)(n) for i, n in widths).rstrip() for row in cells]
+    return table(cells, indent="", numeric=5)
 
 
 def _time(seconds: float) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 
 from thawgraph.cli.call import prepare_call
 from thawgraph.cli.inputs import read_text
-from thawgraph.cli.text import counted, plan_lines, show, show_json
+from thawgraph.cli.text import counted, plan_lines, show, show_json, type_name
 from thawgraph.dtypes import Array
-from thawgraph.errors import InvalidArgumentError, NotFoundError
+from thawgraph.errors import InvalidArgumentError
 
 _DEFAULT_TOP_K = 5
 _MAX_SHOWN_VALUES = 60
@@ -22,10 +22,10 @@ _MAX_SHOWN_CHARACTERS = 80
 
 
 def main(arguments: argparse.Namespace) -> None:
-    labels = read_text(Path(arguments.labels)).rstrip("\r\n").splitlines() if arguments.labels else None
-    if arguments.output and not (folder := Path(arguments.output).parent).is_dir():
-        raise NotFoundError(f"cannot write {arguments.output}: there is no folder {folder}")
-    model, _, fetches, feeds = prepare_call(arguments, generates=arguments.random)
+    if arguments.output and not arguments.output.lower().endswith(".npz"):
+        raise InvalidArgumentError(f"{arguments.output} must end in .npz. For JSON, use --json and redirect it")
+    labels = read_text(Path(arguments.labels)).rstrip().splitlines() if arguments.labels else None
+    model, fetches, feeds = prepare_call(arguments, generates=arguments.random)
     results = dict(zip(fetches, model.run(fetches, feeds), strict=True))
     arrays = {name: _portable(result) for name, result in results.items() if result is not None}
     if arguments.output:
@@ -41,13 +41,15 @@ def main(arguments: argparse.Namespace) -> None:
 
         plan = explain(model, fetches, {name: feed_facts(feed) for name, feed in feeds.items()})
     if arguments.json:
-        outputs = {name: tops.get(name) or _json_value(array) for name, array in arrays.items()}
+        outputs = {name: tops.get(name) or array.tolist() for name, array in arrays.items()}
         show_json({"outputs": outputs, **({"plan": plan} if plan else {})})
         return
     for name in results:
         show(_lines(name, arrays[name], tops.get(name)) if name in arrays else [f"{name}: done"])
     if plan:
         show(["", *plan_lines(plan)])
+    if arguments.output:
+        show([f"Wrote {arguments.output}: {counted(len(arrays), 'tensor')}"])
 
 
 def _portable(array: Array) -> Array:
@@ -73,25 +75,11 @@ def _shapes(arrays: Mapping[str, Array]) -> str:
 
 def _top(row: Array, k: int, labels: Sequence[str] | None) -> list[dict[str, Any]]:
     best = np.argsort(-row.astype(float), kind="stable")[:k].tolist()
-    return [
-        {"class": i, **({"label": labels[i].strip()} if labels else {}), "score": _json_value(row[i])} for i in best
-    ]
-
-
-def _json_value(array: Array) -> Any:
-    def plain(item: Any) -> Any:
-        if isinstance(item, list):
-            return list(map(plain, item))
-        if isinstance(item, bytes):
-            return item.decode(errors="backslashreplace")
-        is_beyond_json = isinstance(item, complex) or (isinstance(item, float) and not np.isfinite(item))
-        return str(item) if is_beyond_json else item
-
-    return array.tolist() if array.dtype.kind in "biuf" and np.isfinite(array).all() else plain(array.tolist())
+    return [{"class": i, **({"label": labels[i].strip()} if labels else {}), "score": row[i].item()} for i in best]
 
 
 def _type_text(array: Array) -> str:
-    return f"{'string' if array.dtype == object else array.dtype}{list(array.shape)}"
+    return f"{type_name(array.dtype)}{list(array.shape)}"
 
 
 def _lines(name: str, array: Array, top: list[list[dict[str, Any]]] | None) -> Iterator[str]:
@@ -99,7 +87,7 @@ def _lines(name: str, array: Array, top: list[list[dict[str, Any]]] | None) -> I
     if top:
         yield heading
         for index, row in enumerate(top[:_MAX_SHOWN_ROWS]):
-            entries = (f"{entry.get('label', entry['class'])} ({float(entry['score']):.4g})" for entry in row)
+            entries = (f"{entry.get('label', entry['class'])} ({entry['score']:.4g})" for entry in row)
             yield f"  {f'row {index}: ' * (len(top) > 1)}{', '.join(entries)}"
         if len(top) > _MAX_SHOWN_ROWS:
             yield f"  and {counted(len(top) - _MAX_SHOWN_ROWS, 'more row')}; --json prints them all"

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from thawgraph.cli.arguments.common import load_options
+from thawgraph.cli.opening import load_options
 from thawgraph.cli.text import note
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.serving.server import serve
@@ -31,7 +31,7 @@ def main(arguments: argparse.Namespace) -> None:
         note(f"--port is for gRPC, which is not served. The REST API is on --rest_api_port={arguments.rest_api_port}")
     options = _from_files(arguments)
     options |= {name: value for name in _SAME_NAMES if (value := getattr(arguments, name)) is not None}
-    options |= {name: value for name, value in load_options(arguments).items() if name != "library"}
+    options |= load_options(arguments)
     if arguments.batch_timeout_micros is not None:
         options["batch_timeout"] = arguments.batch_timeout_micros / 1e6
     serve(

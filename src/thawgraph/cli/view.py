@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from thawgraph.cli.arguments.common import load_options
 from thawgraph.cli.call import prepare_call
+from thawgraph.cli.opening import names_in, open_model
 from thawgraph.cli.text import counted, show, show_json
 from thawgraph.errors import InvalidArgumentError
-from thawgraph.model.loading import load
 from thawgraph.tools.viewing.view import page_data, render, write_page
 
 
@@ -16,11 +15,11 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.output and not arguments.output.lower().endswith((".html", ".htm")):
         raise InvalidArgumentError(f"{arguments.output} must end in .html")
     if arguments.input or arguments.lift_batch:
-        model, _, _, feeds = prepare_call(arguments, generates=True)
+        model, _, feeds = prepare_call(arguments, generates=True)
     else:  # a model for which no input can be made up is still drawn
-        options = {name: value for name, value in load_options(arguments).items() if name != "library"}
-        model, feeds = load(arguments.model, **options), {}
-    data = page_data(model, feeds, arguments.fetch or None, arguments.color, arguments.all_nodes, not arguments.no_run)
+        model, feeds = open_model(arguments), {}
+    fetches = names_in(arguments.fetch, model) or None
+    data = page_data(model, feeds, fetches, arguments.color, arguments.all_nodes, not arguments.no_run)
     if output := arguments.output or (None if arguments.json else "model.html"):
         write_page(render(data), output)
     if arguments.json:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import argparse
 
-from thawgraph.cli.arguments.common import load_options
-from thawgraph.cli.text import counted, shape_text, show, show_json, table
-from thawgraph.model.loading import load
+from thawgraph.cli.opening import open_model
+from thawgraph.cli.text import counted, shape_text, show, show_json, table, type_name
+from thawgraph.errors import ModelFileError
+from thawgraph.model.model import Model
 from thawgraph.tools.weights import weights
 
 
 def main(arguments: argparse.Namespace) -> None:
-    options = {name: value for name, value in load_options(arguments).items() if name != "library"}
-    model = load(arguments.model, **options) if options else arguments.model
-    found = weights(model, arguments.output, moving_averages=arguments.moving_averages)
-    types = {name: "string" if array.dtype == object else array.dtype.name for name, array in found.items()}
+    found = weights(_source(arguments), arguments.output, moving_averages=arguments.moving_averages)
+    types = {name: type_name(array.dtype) for name, array in found.items()}
     if arguments.json:
         listed = {name: {"dtype": types[name], "shape": array.shape} for name, array in found.items()}
         show_json({"path": arguments.output, "weights": listed})
@@ -24,3 +23,12 @@ def main(arguments: argparse.Namespace) -> None:
         show([f"Wrote {arguments.output}: {total}"])
     else:
         show([*table(((name, types[name] + shape_text(a.shape)) for name, a in found.items()), indent=""), total])
+
+
+def _source(arguments: argparse.Namespace) -> Model | str:
+    try:
+        return open_model(arguments)
+    except ModelFileError:
+        if arguments.checkpoint or arguments.signature or arguments.tags:
+            raise
+        return str(arguments.model)  # `weights` raises the same error, unless this is a checkpoint without a graph

@@ -54,7 +54,7 @@ def _entries(path: Path, chosen: str | None, own: set[Path]) -> Iterator[tuple[s
         if not path.is_file():
             raise InvalidArgumentError(f"{path} is not a regular file, so it could not be read again. Save it first")
         if path.resolve() in own:
-            raise InvalidArgumentError(f"{path} is both an input and an output. Write to another file")
+            raise InvalidArgumentError(f"{path} is both an input and an output. Write to another name")
         if (kind := chosen or format_of(path.name)) is None:
             raise InvalidArgumentError(f"the name {path} tells no format. Give --input-format: {', '.join(_NAMES)}")
         yield kind, path

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fnmatch
 import math
-import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,7 +24,7 @@ from thawgraph.model.dry_run import tensors
 from thawgraph.model.model import Model
 from thawgraph.model.samples import encoded_file, likely_shape, random_array, sketch_inputs
 from thawgraph.model.specs import shape_of
-from thawgraph.reading.cells import folded
+from thawgraph.reading.cells import count_upwards, folded
 from thawgraph.runtime.feeds import convert_feed
 from thawgraph.shapes import SCALAR, UNKNOWN, Shape
 
@@ -63,9 +62,9 @@ class Wiring:
     def __init__(self, model: Model, options: JobOptions) -> None:
         self._options, graph = options, model._stored.graph
         known = [*model.inputs, *(name for features in model._example_features.values() for name in features)]
-        if unknown := next((name for name in (*options.columns, *options.constants) if name not in known), None):
-            hint = did_you_mean(unknown, known) or f" It takes {listing(known)}"
-            raise FeedError(f"the model has no input {unknown!r}.{hint}")
+        if unknown := [name for name in (*options.columns, *options.constants) if name not in known]:
+            hint = did_you_mean(unknown[0], known) or f" It takes {listing(known)}"
+            raise FeedError(f"the model has no input {unknown[0]!r}.{hint}")
         self.inputs: dict[str, Input] = {}
         self.constants: dict[str, Array] = {}  # by tensor name
         self._defaulted: list[str] = []
@@ -129,11 +128,11 @@ class Wiring:
             else:
                 layout.columns[key] = [key] if key in source.columns else self._unnamed(key, source, layout.keys)
         counts = Counter(source.columns)
-        if repeated := next((name for name in layout.names if counts[name] > 1), None):
-            raise FeedError(f"{source.title} has several columns named {repeated!r}")
+        if repeated := [name for name in layout.names if counts[name] > 1]:
+            raise FeedError(f"{source.title} has several columns named {repeated[0]!r}")
         if unused := next((key for key in self._defaulted if key in counts), None):
             raise FeedError(
-                f"{source.title} has a column for the optional input {unused!r}. Give --map or --set for it"
+                f"{source.title} has a column for the optional input {unused!r}. Give --columns or --constant for it"
             )
         return layout
 
@@ -146,7 +145,7 @@ class Wiring:
         if wrong := next((name for name in source.columns if folded(name) in absent and name not in features), None):
             right = absent[folded(wrong)]
             raise FeedError(
-                f"{source.title} has a column {wrong!r}, which the model spells {right!r}. Rename it, or use --map"
+                f"{source.title} has a column {wrong!r}, which the model spells {right!r}. Rename it, or use --columns"
             )
         if not found:
             raise FeedError(f"{source.title} has no column for any of the features {listing(list(features))}")
@@ -161,7 +160,7 @@ class Wiring:
     def _unnamed(self, key: str, source: Source, keys: Sequence[str]) -> list[str]:
         """A model's only input takes all the columns that are not keys, where they cannot be mistaken."""
         rest = ["image"] if isinstance(source, Images) else [n for n in source.columns if n not in (*keys, RECORD)]
-        each, advice = self.inputs[key], f"Say which feed it, as in --map {key}=COLUMN,COLUMN"
+        each, advice = self.inputs[key], f"Say which feed it, as in --columns {key}=COLUMN,COLUMN"
         row_size = each.shape[1:].size if each.shape.dims else UNKNOWN
         is_text = each.dtype is dtypes.string
         is_lone = len(rest) == 1 and not (source.is_text and is_text and self._options.header is None)
@@ -182,7 +181,7 @@ class Wiring:
 
     def _in_one_order(self, name: str, columns: list[str], source: Source) -> list[str]:
         """Columns that nobody listed go by their place in the first file that has them, whatever later files do."""
-        earlier, advice = self._orders.setdefault(name, []), f"List them in order, as in --map {name}=COLUMN,COLUMN"
+        earlier, advice = self._orders.setdefault(name, []), f"List them, as in --columns {name}=COLUMN,COLUMN"
         if same := next((each for each in earlier if sorted(each) == sorted(columns)), None):
             return same
         places = {folded(column): index for each in earlier for index, column in enumerate(each)}
@@ -191,16 +190,10 @@ class Wiring:
                 f"{source.title} has other columns for {name!r} than an earlier file, and {moved[0]!r} in another "
                 "place. Give all files the same columns"
             )
-        if len(columns) > 1 and not _count_upwards(columns):
+        if len(columns) > 1 and not count_upwards(columns):
             warnings.warn(f"{name!r} takes {listing(columns)} in the file's order. {advice}, to be sure", stacklevel=1)
         earlier.append(columns)
         return columns
-
-
-def _count_upwards(columns: Sequence[str]) -> bool:
-    """Whether names differ only in their numbers, and those rise, as in x_9, x_10. Such an order is surely meant."""
-    numbers = [[int(digits) for digits in re.findall("[0-9]{1,18}", column)] for column in columns]
-    return len({re.sub("[0-9]+", "", column) for column in columns}) == 1 and numbers == sorted(numbers)
 
 
 def _sketched(model: Model, key: str, each: Input) -> Input:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 ORIGIN_KEYS = ("_file", "_line")
-SCALES = ("unit", "signed", "raw", "imagenet", "caffe")
 
 
 @dataclass(frozen=True)

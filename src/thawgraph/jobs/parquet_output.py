@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from thawgraph.errors import UnsupportedError
+
 _ROW_GROUP_BYTES = 8 << 20
 _MAX_BATCHES_IN_GROUP = 4096  # each costs memory, however few its rows
 
@@ -21,7 +23,12 @@ def write_parquet(spool: Path, path: Path) -> None:
     with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema) as writer:
         group, size = [], 0
         for batch in _batches(spool):
-            group.append(pa.Table.from_batches([batch]).cast(schema))
+            try:
+                group.append(pa.Table.from_batches([batch]).cast(schema))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise UnsupportedError(
+                    f"a column's rank or type varies. Write JSON Lines, not Parquet ({error})"
+                ) from None
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES or len(group) == _MAX_BATCHES_IN_GROUP:
                 writer.write_table(pa.concat_tables(group))
                 group, size = [], 0

@@ -16,11 +16,14 @@ import numpy as np
 from thawgraph import streams
 from thawgraph.errors import FailedPreconditionError, FeedError, InvalidArgumentError, UnsupportedError
 from thawgraph.extras import import_extra
-from thawgraph.jobs.options import SCALES, JobOptions
+from thawgraph.formats import ModelSource
+from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Source
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model, files_of
 from thawgraph.model.model import Model
 from thawgraph.model.pickling import content_digest
+from thawgraph.reading import SCALES
+from thawgraph.reading.paths import refuse_overwriting
 from thawgraph.runtime.options import usable_cores
 
 if TYPE_CHECKING:
@@ -38,13 +41,13 @@ class JobSummary(NamedTuple):
 
 
 def predict_files(
-    model: Model | _Path,
+    model: Model | ModelSource,
     inputs: _Path | Iterable[_Path],
     output: _Path,
     *,
     columns: Mapping[str, str | Sequence[str]] | None = None,
-    keys: str | Sequence[str] = (),
-    fetches: str | Sequence[str] = (),
+    keys: str | Sequence[str] | None = (),
+    fetches: str | Sequence[str] | None = (),
     constants: Mapping[str, Any] | None = None,
     batch_size: int | None = None,
     row_by_row: bool = False,
@@ -63,7 +66,7 @@ def predict_files(
     """Stream files through a model into one file, in order and in constant memory. An unfinished job is resumed.
 
     Args:
-        model: a loaded model, or its path.
+        model: a loaded model, or anything that `load` takes.
         inputs: files of CSV, JSON Lines, Parquet, TFRecord, .npy or images; or folders or patterns of them.
         output: a file named .csv, .jsonl or .parquet. It appears when the job is complete.
         columns: by input or feature, the columns that feed it. They may be patterns such as "pixel_*".
@@ -92,12 +95,12 @@ def predict_files(
     from thawgraph.jobs.worker import BadRow, Worker
 
     target, rejects = Path(output).expanduser(), None if bad_rows is None else Path(bad_rows).expanduser()
-    _check_arguments(target, rejects, scale, {"batch_size": batch_size, "workers": workers})
+    _check_arguments(target, rejects, scale, {"batch_size": batch_size, "workers": workers}, resize)
     options = JobOptions(
         {name: _several(each) for name, each in (columns or {}).items()},
         _several(keys),
         _several(fetches),
-        {name: np.asarray(value).tolist() for name, value in (constants or {}).items()},
+        {name: np.array(value, object).tolist() for name, value in (constants or {}).items()},
         batch_size,
         row_by_row,
         input_format,
@@ -108,9 +111,10 @@ def predict_files(
         scale,
         raw_text,
     )
-    model = model if isinstance(model, Model) else load(model)
+    model, written = as_model(model), [*filter(None, [target, rejects])]
+    refuse_overwriting(written, files_of(model))
     wiring = Wiring(model, options)
-    sources = open_sources(_several(inputs), wiring.expected_columns, options, [*filter(None, [target, rejects])])
+    sources = open_sources(_several(inputs), wiring.expected_columns, options, written)
     worker = Worker(model, wiring, sources, options)
     if worker.keeps_state and ray:
         raise UnsupportedError(
@@ -146,16 +150,20 @@ def predict_files(
 
 
 def _several(given: Any) -> tuple[str, ...]:
-    return tuple(map(os.fsdecode, [given] if isinstance(given, str | os.PathLike) else given))
+    return tuple(map(os.fsdecode, [given] if isinstance(given, str | os.PathLike) else () if given is None else given))
 
 
-def _check_arguments(target: Path, rejects: Path | None, scale: str | None, counts: Mapping[str, int | None]) -> None:
+def _check_arguments(
+    target: Path, rejects: Path | None, scale: str | None, counts: Mapping[str, int | None], resize: Any
+) -> None:
     if target.suffix.lower() not in _OUTPUT_FORMATS:
         raise InvalidArgumentError(f"the output {target} must be named .csv, .jsonl or .parquet")
     if rejects and (rejects.resolve() == target.resolve() or rejects.is_dir() or not rejects.parent.is_dir()):
         raise InvalidArgumentError(f"bad rows need a file of their own in a folder that exists, which {rejects} is not")
     if scale not in (None, *SCALES):
         raise InvalidArgumentError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
+    if resize is not None and not (np.shape(resize) == (2,) and min(resize) > 0):
+        raise InvalidArgumentError(f"resize must be a width and a height, such as (320, 240), not {resize!r}")
     for name, count in counts.items():
         streams.require_positive(name, 1 if count is None else count)
 

@@ -19,11 +19,12 @@ from thawgraph.errors import FeedError
 from thawgraph.formats.records import open_data
 from thawgraph.jobs.options import JobOptions
 from thawgraph.jobs.source import Column, Rows, Source, in_batches
-from thawgraph.reading.cells import DELIMITERS, is_value
+from thawgraph.reading.cells import DELIMITERS, is_value, line_of_totals, says_total
 from thawgraph.reading.json_values import parse_json
 
 MAX_ROW_CHARACTERS = 1 << 26
 _SAMPLE_ROWS = 50
+_TAIL_BYTES = 1 << 20  # enough for the widest row of a spreadsheet
 _SAMPLE_CHARACTERS = 1 << 22
 _Numbered = Generator[tuple[int, str], None, None]
 
@@ -117,6 +118,22 @@ class Csv(_TextSource):
         sample = samples.get(self._delimiter) or self._split_sample(self._delimiter)
         self._names = self._read_header(sample, expected, options.header) if sample else []
         self.columns = self._names[: max((i for i, name in enumerate(self._names, 1) if name), default=0)]
+        self._totals_line = self._find_totals()
+
+    def _find_totals(self) -> int | None:
+        """Only a file whose last row says "Total" is read through for its sums. No spreadsheet writes gzip."""
+        if self.path.suffix.lower() == ".gz":
+            return None
+        with open(self.path, "rb") as file:
+            file.seek(max(self.path.stat().st_size - _TAIL_BYTES, 0))
+            tail = file.read().decode(errors="replace").rstrip(f" \t\r\n{self._delimiter}")
+        with contextlib.suppress(csv.Error, FeedError):  # the job reports such damage when it gets there
+            if says_total(self._cells(tail.rpartition("\n")[2].rpartition("\r")[2])):
+                return line_of_totals(self.title, ((n, self._cells(text)) for n, text in self._rows(self._delimiter)))
+        return None
+
+    def _cells(self, row: str) -> list[str]:
+        return next(csv.reader([row], delimiter=self._delimiter, skipinitialspace=True))
 
     def _split_sample(self, delimiter: str) -> list[tuple[int, list[str]]]:
         # Long cells are cut short, since the csv module has a limit on them, and only names and counts matter here.
@@ -178,7 +195,7 @@ class Csv(_TextSource):
         raise FeedError(f'{self.title}, line {start}: a quote is not closed. Inside quotes, write " as ""')
 
     def read(self, size: int, names: Sequence[str]) -> Iterator[Rows]:
-        return in_batches(self._rows(self._delimiter), size)
+        return in_batches((row for row in self._rows(self._delimiter) if row[0] != self._totals_line), size)
 
     def decode(self, rows: Rows, names: Sequence[str]) -> dict[str, Column]:
         data = _encoded("".join(rows.data)) + b"\n"

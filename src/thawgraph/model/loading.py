@@ -8,6 +8,7 @@ from pathlib import Path
 
 from thawgraph.errors import UnknownNameError
 from thawgraph.formats import ModelSource, StoredModel, read_model
+from thawgraph.formats.checkpoint.paths import member_files
 from thawgraph.limits import Limits, checked
 from thawgraph.model.model import Model
 from thawgraph.model.restore import restored_state
@@ -60,6 +61,13 @@ def load(
 
 def as_model(source: Model | ModelSource) -> Model:
     return source if isinstance(source, Model) else load(source)
+
+
+def files_of(model: Model) -> list[Path]:
+    """Return the files that a model was read from."""
+    stored = model._stored
+    weights = member_files(stored.checkpoint) if stored.checkpoint else []
+    return [*filter(None, [stored.path]), *weights, *stored.assets.values()]
 
 
 def choose_signature(stored: StoredModel, wanted: str | None) -> str | None:

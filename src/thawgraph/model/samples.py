@@ -21,6 +21,7 @@ from thawgraph.model.dry_run import dry_run, feed_facts, tensors
 from thawgraph.model.readers import readers
 from thawgraph.model.specs import shape_of
 from thawgraph.passes.frames import skip_identities
+from thawgraph.runtime.planning import planner
 from thawgraph.shapes import ANY_SHAPE, UNKNOWN, Shape
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def sketch_inputs(model: Model, given: Mapping[str, Array] | None = None) -> Ske
 
     def fits() -> bool:
         try:
-            graph = dry_run(stored, feeds, outputs)
+            with planner(model._session.state.limits):
+                graph = dry_run(stored, feeds, outputs)
         except ThawgraphError:
             return False
         return not any(map(_fails, graph.nodes))

@@ -14,6 +14,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError
 from thawgraph.extras import import_extra
 from thawgraph.ir.facts import Facts
+from thawgraph.limits import reserve
 from thawgraph.shapes import UNKNOWN, Dim, Shape
 
 _MODES: dict[Dim, str] = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -44,6 +45,8 @@ def read_image(
         size = (width if isinstance(width, int) else image.width, height if isinstance(height, int) else image.height)
         if size != image.size:
             note(f"resized {path} from {image.width}x{image.height} to the model's {size[0]}x{size[1]}")
+    itemsize = wanted.dtype.numpy.itemsize if wanted.dtype.is_floating else 1
+    reserve(size[0] * size[1] * len(image.getbands()) * itemsize, f"an image of {size[0]}x{size[1]}")
     if axes == "NF" and isinstance(sizes["F"], int) and sizes["F"] == 3 * size[0] * size[1]:
         image = _open(data, path).convert("RGB")
     pixels = np.asarray(image.resize(size, pillow.Resampling.BILINEAR)).reshape(size[1], size[0], -1)

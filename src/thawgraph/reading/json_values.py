@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import base64
 import json
+from collections import Counter
 from typing import Any
 
 from thawgraph.dtypes import Array
 from thawgraph.errors import FeedError
 
 
-def parse_json(text: bytes | str) -> Any:
-    """Return plain Python data, with `bytes` for each Base64 object."""
+def loads(text: bytes | str) -> Any:
+    """Return plain Python data, with `bytes` for each Base64 object, or raise a `ValueError`."""
     try:
         return json.loads(text, object_pairs_hook=_object)
     except RecursionError:
-        raise FeedError("JSON Parse error: it is nested too deeply") from None
+        raise ValueError("it is nested too deeply") from None
+
+
+def parse_json(text: bytes | str) -> Any:
+    """Like `loads`, with an error in TensorFlow Serving's words."""
+    try:
+        return loads(text)
     except json.JSONDecodeError as error:
         raise FeedError(f"JSON Parse error: {error.msg} at offset: {error.pos}") from None
     except ValueError as error:
@@ -25,7 +32,8 @@ def parse_json(text: bytes | str) -> Any:
 def _object(pairs: list[tuple[str, Any]]) -> Any:
     found = dict(pairs)
     if len(found) < len(pairs):
-        raise ValueError("an object repeats one of its keys")
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"an object repeats the key {repeated!r:.80}")
     if len(found) != 1 or not isinstance(encoded := found.get("b64"), str):
         return found
     digits = "".join(encoded.split()).rstrip("=")  # line breaks and missing padding are common, and harmless

@@ -58,10 +58,10 @@ def _from_rows(instances: Any, endpoint: Endpoint) -> dict[str, Any]:
         raise FeedError("No values in 'instances' array")
     if not isinstance(first := instances[0], dict):
         return {_only_input(endpoint, "instances"): instances}
-    if unknown := next((key for key in first if key not in endpoint.inputs), None):
+    if unknown := [key for key in first if key not in endpoint.inputs]:
         raise FeedError(
-            f"Failed to process element: 0 of 'instances' list. JSON object: does not have named input: {unknown:.100}."
-            f" The inputs are {', '.join(endpoint.inputs)}"
+            f"Failed to process element: 0 of 'instances' list. JSON object: does not have named input: "
+            f"{unknown[0]:.100}. The inputs are {', '.join(endpoint.inputs)}"
         )
     for index, row in enumerate(instances):
         if not isinstance(row, dict) or row.keys() != first.keys():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +34,9 @@ class Settings:
         for name in ("max_batch_size", "max_queue", "max_body_bytes", "timeout"):
             if not getattr(self, name) > 0:
                 raise InvalidArgumentError(f"{name} must be more than 0, not {getattr(self, name)!r}")
+        for name in ("batch_timeout", "poll_seconds"):
+            if not getattr(self, name) <= threading.TIMEOUT_MAX:
+                raise InvalidArgumentError(f"{name} must be a time that can be waited, not {getattr(self, name)!r}")
 
 
 @dataclass(frozen=True)

@@ -5,36 +5,30 @@ from __future__ import annotations
 import argparse
 import math
 
-from thawgraph.cli.arguments.common import (
-    MODEL_HELP,
-    Commands,
-    add_command,
-    add_input_options,
-    add_load_options,
-    count,
-    positive,
-)
+from thawgraph.cli.arguments import common
+from thawgraph.cli.arguments.common import MODEL_HELP, SEVERAL
+from thawgraph.cli.arguments.values import count, path, positive
 
 FOUND_SOMETHING = 3  # an exit status; 1 and 2 are taken by errors
 
 
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: common.Commands) -> None:
     for name, summary, add_options in (
         ("view", "draw a model as one web page that works offline", _view),
         ("profile", "measure time, FLOPs and memory by node, op type, scope and source line", _profile),
         ("debug", "find the first NaN, dump tensors, or find where the engines disagree", _debug),
         ("diff", "compare the structure, weights and outputs of two models", _diff),
     ):
-        parser = add_command(commands, name, summary)
-        parser.add_argument("model", help=MODEL_HELP)
-        parser.add_argument("--json", action="store_true", help="print JSON")
+        parser = common.add_command(commands, name, summary)
+        parser.add_argument("model", type=path, help=MODEL_HELP)
+        common.add_json(parser)
         add_options(parser)
-        add_input_options(parser)
-        add_load_options(parser)
+        common.add_input_options(parser)
+        common.add_load_options(parser)
 
 
 def _view(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE.html", help="default: model.html, or none with --json")
+    common.add_output(parser, "FILE.html", "the page to write (default: model.html, or none with --json)")
     parser.add_argument("--color", choices=("op", "time", "engine"), default="op", help="the colours to start with")
     parser.add_argument("--all-nodes", action="store_true", help="also draw what the outputs do not need")
     parser.add_argument("--no-run", action="store_true", help="run nothing: no times, and only the file's shapes")
@@ -45,9 +39,9 @@ def _profile(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--top", type=count, default=15, metavar="N", help="rows in each table (default: 15; 0: all)")
     parser.add_argument("--depth", type=positive, metavar="N", help="cut scopes to this many levels")
     parser.add_argument("--runs", type=positive, metavar="N", help="time this many runs, and report the fastest")
-    parser.add_argument("--trace", metavar="FILE.json", help="write a Chrome trace")
+    parser.add_argument("--trace", type=path, metavar="FILE.json", help="write a Chrome trace")
     source = parser.add_argument_group("by source line")
-    source.add_argument("--source", metavar="FILE", help="print this file with the time of each line")
+    source.add_argument("--source", type=path, metavar="FILE", help="print it with each line's time")
     source.add_argument("--node-filter", metavar="REGEX", help="count only the nodes whose names start with a match")
     source.add_argument("--op-filter", metavar="REGEX", help="count only the nodes whose op types start with a match")
     source.add_argument("--min-line", type=positive, metavar="N", help="the first line to print")
@@ -56,15 +50,9 @@ def _profile(parser: argparse.ArgumentParser) -> None:
 
 def _debug(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"The exit status is {FOUND_SOMETHING} where a NaN, an infinity or a disagreement is found."
-    parser.add_argument(
-        "--dump",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME",
-        help="describe these tensors: names, or regular expressions that are searched for in names",
-    )
-    parser.add_argument("-o", "--output", metavar="FOLDER", help="save the dumped tensors there, as .npy files")
+    summary = "describe these tensors: names, or regular expressions that are searched for in names"
+    parser.add_argument("--dump", metavar="NAME", help=summary, **SEVERAL)
+    common.add_output(parser, "FOLDER", "save the dumped tensors there, as .npy files")
     parser.add_argument("--engines", action="store_true", help="find the first node at which the engines disagree")
     _add_tolerance(parser)
 
@@ -74,7 +62,7 @@ def _diff(parser: argparse.ArgumentParser) -> None:
         f"The exit status is 0 where the models are the same, and {FOUND_SOMETHING} where they differ. "
         "Inputs, --signature, --tags and --checkpoint are those of the first model."
     )
-    parser.add_argument("other", help="the model or checkpoint to compare it with")
+    parser.add_argument("other", type=path, help="the model or checkpoint to compare it with")
     parser.add_argument("--only", nargs="+", choices=("structure", "weights", "outputs"), help="what to compare")
     _add_tolerance(parser)
     parser.add_argument("--other-signature", metavar="KEY", help="--signature, for the second model")

@@ -5,20 +5,22 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from thawgraph.cli.arguments.common import Commands, add_command, add_load_options, count, positive
+from thawgraph.cli.arguments import common
+from thawgraph.cli.arguments.values import byte_count, count, positive
 
 
-def add_commands(commands: Commands) -> None:
-    serve = add_command(commands, "serve", "answer TensorFlow Serving's REST API")
+def add_commands(commands: common.Commands) -> None:
+    serve = common.add_command(commands, "serve", "answer TensorFlow Serving's REST API")
     serve.add_argument(
         "models", nargs="*", metavar="[NAME=]MODEL", help="a model, or a folder of its numbered versions"
     )
 
     def flag(name: str, summary: str, **options: Any) -> None:
         default = " (default: %(default)s)" if options.get("default") else ""
-        serve.add_argument(f"--{name}", help=summary + default, **options)
         if "_" in name:
-            serve.add_argument(f"--{name.replace('_', '-')}", help=argparse.SUPPRESS, **options)
+            common.add_with_alias(serve, f"--{name}", f"--{name.replace('_', '-')}", help=summary + default, **options)
+        else:
+            serve.add_argument(f"--{name}", help=summary + default, **options)
 
     def number(name: str, summary: str, kind: Any = positive, default: float | None = None) -> None:
         flag(name, summary, type=kind, default=default, metavar="N")
@@ -37,12 +39,12 @@ def add_commands(commands: Commands) -> None:
     number("max_batch_size", "the most rows that are joined (default: 64)")
     number("batch_timeout_micros", "how long a request waits for company (default: 0)", count)
     number("max_queue", "the most requests under way for each model (default: 1024)")
-    number("max_body_bytes", "the largest request (default: 32 MiB)")
+    flag("max_body_bytes", "the largest request (default: 32M)", type=byte_count, metavar="SIZE")
     flag("monitoring_config_file", "TensorFlow Serving's file that gives the path of the metrics", metavar="FILE")
     number("port", "accepted and unused: gRPC is not served", count)
-    add_load_options(serve)
-    serve.add_argument("--saved_model_tags", dest="tags", help=argparse.SUPPRESS)
-    serve.add_argument("--tensorflow_intra_op_parallelism", dest="threads", type=_threads, help=argparse.SUPPRESS)
+    common.add_load_options(serve)
+    flag("saved_model_tags", argparse.SUPPRESS, dest="tags")
+    flag("tensorflow_intra_op_parallelism", argparse.SUPPRESS, dest="threads", type=_threads)
 
 
 def _truth(text: str) -> bool:
