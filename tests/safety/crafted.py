@@ -4,6 +4,7 @@ import gzip
 import io
 import random
 import struct
+import tarfile
 import tempfile
 import tracemalloc
 import zipfile
@@ -78,12 +79,21 @@ def archive_of_many_folders(engine):
 
 @case("LimitError", "archive_ratio", **ONCE)
 def tar_with_a_long_tail(engine):
-    import tarfile
-
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
         archive.addfile(tarfile.TarInfo("empty"))
     archives._ALWAYS_ALLOWED_BYTES = 0
     thawgraph.load(gzip.compress(file.getvalue() + bytes(10 << 20)))
+
+
+@damaged("header takes")
+def tar_with_a_long_header(engine):
+    (header := tarfile.TarInfo("header")).type, header.size = tarfile.XHDTYPE, 1 << 20
+    thawgraph.load(gzip.compress(header.tobuf() + b"1" * header.size + tarfile.TarInfo("empty").tobuf()))
+
+
+@too_slow("time limit", **ONCE)
+def gzip_of_empty_streams(engine):
+    thawgraph.load(gzip.compress(b"") * 10_000_000, limits=BRIEF)
 
 
 @damaged("folders deep")
@@ -120,10 +130,8 @@ def many_names_that_are_near(engine):
 
 @invalid("cannot have so many")
 def unused_outputs_in_many_functions(engine):
-    bodies = [function(f"f{i}", FLOAT, FLOAT, "n:y:0", node("n", "Neg", "x", T=FLOAT)) for i in range(100)]
-    split = node("n", "Unpack", "x", T=FLOAT, num="i: 60000").replace("node {", "node_def {")
-    bodies = [body.replace("node_def {", split.replace('"n"', '"u"') + "node_def {") for body in bodies]
-    bodies = [body.replace("n:y:0", "u:output:59999") for body in bodies]
+    parts = node("parts", "Unpack", "x", T=FLOAT, num="i: 60000")
+    bodies = [function(f"f{number}", FLOAT, FLOAT, "parts:output:59999", parts) for number in range(100)]
     functions = thawgraph.load(graph(placeholder("x"), call("y", "f0", "x"), functions=bodies))._stored.graph.functions
     list(functions.values())
 

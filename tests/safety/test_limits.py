@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import thawgraph
-from tests.safety import crafted  # noqa: F401  (adds to CASES)
+from tests.safety import crafted, greedy_tools  # noqa: F401  (they add to CASES)
 from tests.safety.greedy import CASES
 from tests.safety.hostile import (
     FLOAT,

@@ -25,6 +25,7 @@ _MAGIC = re.compile(
 _ALWAYS_ALLOWED_BYTES = 256 << 20
 _COST_OF_A_NAME = 4096  # each file or folder takes about this much of a disk
 _MAKE_ROOM = "Set TMPDIR to a folder with room"
+_MAX_HEADER_BYTES = 1 << 16  # of a tar's extended header, on which many releases of Python take quadratic time
 _MAX_DEPTH = 100  # of folders: making and removing them is recursive
 _CHUNK = 1 << 14  # `zipfile` inflates this much of an LZMA member at once, which can give 7,000 times as much
 
@@ -73,7 +74,7 @@ class Unpacker:
         annex(folder)
         damage = (EOFError, ValueError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
         try:
-            with open(source, "rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+            with _Paced(io.FileIO(source) if isinstance(source, Path) else io.BytesIO(source)) as file:
                 lone_name = source.stem if isinstance(source, Path) else "model"
                 members = _zip_members(file, label) if kind == "zip" else self._stream_members(file, kind, lone_name)
                 for name, content in members:
@@ -102,8 +103,15 @@ class Unpacker:
         if not is_tar:
             yield lone_name, stream
             return
+
+        class Member(tarfile.TarInfo):
+            def _proc_member(self, archive: tarfile.TarFile) -> Any:  # the hook that `tarfile` has for subclasses
+                if self.type in b"xgXLK" and self.size > _MAX_HEADER_BYTES:
+                    raise ValueError(f"a member's header takes {self.size:,} bytes")
+                return super()._proc_member(archive)  # type: ignore[misc]
+
         metered: Any = _Metered(stream, self)  # headers and skipped members count too, so files count twice
-        with tarfile.open(fileobj=metered, mode="r|") as archive:
+        with tarfile.open(fileobj=metered, mode="r|", tarinfo=Member) as archive:
             for member in archive:
                 if member.isfile() and (content := archive.extractfile(member)) is not None:
                     yield member.name, content
@@ -140,6 +148,14 @@ class _ArchiveLimitError(LimitError, ModelFileError):
 
 class _TooLarge(Exception):
     pass
+
+
+class _Paced(io.BufferedReader):
+    """A decompressor may read for long and give nothing, as from a row of empty streams."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        limits.keep_within()
+        return super().read(size)
 
 
 class _Metered:

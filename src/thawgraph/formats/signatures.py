@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from thawgraph import dtypes
+from thawgraph.formats.signature_note import DEFAULT_KEY
 from thawgraph.formats.stored_model import SignatureInfo, TensorInfo
 from thawgraph.formats.tensors import decode_shape, tensor_data
 from thawgraph.proto import parse
 from thawgraph.shapes import ANY_SHAPE
-
-_DEFAULT = "serving_default"
 
 
 def read_signatures(meta_graph: Any) -> dict[str, SignatureInfo]:
@@ -60,7 +59,7 @@ def _session_bundle_signatures(bundle: Any) -> dict[str, SignatureInfo]:
     """Convert them, with the keys that TensorFlow Serving gives them. They record no types or shapes."""
     named = dict(bundle.named_signatures.items())
     signatures = {}
-    for key, signature in sorted({**named, _DEFAULT: bundle.default_signature}.items()):
+    for key, signature in sorted({**named, DEFAULT_KEY: bundle.default_signature}.items()):
         if signature.HasField("regression_signature"):
             regress = signature.regression_signature
             signatures[key] = _bound({"inputs": regress.input}, {"outputs": regress.output}, "regress")
@@ -69,7 +68,7 @@ def _session_bundle_signatures(bundle: Any) -> dict[str, SignatureInfo]:
             outputs = {"classes": classify.classes, "scores": classify.scores}
             signatures[key] = _bound({"inputs": classify.input}, outputs, "classify")
     if "inputs" in named and "outputs" in named:
-        key = f"{_DEFAULT}_from_named" if _DEFAULT in signatures else _DEFAULT
+        key = f"{DEFAULT_KEY}_from_named" if DEFAULT_KEY in signatures else DEFAULT_KEY
         signatures[key] = _bound(named["inputs"].generic_signature.map, named["outputs"].generic_signature.map)
     return signatures
 
