@@ -84,3 +84,19 @@ def test_a_file_cut_anywhere_gives_our_error_or_the_whole_image(kind):
             assert np.array_equal(decoding.decode_image(scalar(whole[:length])), expected)
             refused.remove(length)
     assert refused >= set(range(0, len(whole) - 20, 7))
+
+
+def test_a_webp_file_cannot_claim_a_huge_canvas():
+    frame = Image.fromarray(PIXELS)
+    frame.save(file := io.BytesIO(), "WEBP", save_all=True, append_images=[frame.rotate(90)])
+    data = bytearray(file.getvalue())
+    data[24:30] = (20_000).to_bytes(3, "little") * 2
+    with pytest.raises(InvalidArgumentError):
+        decoding.decode_image(scalar(bytes(data)))
+
+
+def test_a_jpeg_file_whose_colour_has_no_samples_is_called_damaged():
+    data = bytearray(encoded("JPEG"))
+    data[data.index(b"\xff\xc0") + 14] = 0
+    with pytest.raises(InvalidArgumentError, match="damaged"):
+        decoding.decode_jpeg(scalar(bytes(data)))

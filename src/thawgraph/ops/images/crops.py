@@ -28,7 +28,7 @@ from thawgraph.ops.calculus import (
     vector_of,
 )
 from thawgraph.ops.images import sampling
-from thawgraph.ops.images.emitting import FEW_CHANNELS, not_finite
+from thawgraph.ops.images.emitting import FEW_CHANNELS, not_finite, with_pixels
 from thawgraph.ops.numerics import round_half_away
 from thawgraph.shapes import UNKNOWN, Dim, Shape, known, merge_dims
 
@@ -119,7 +119,7 @@ def _emit_crop_positions(e: Emitter, start: Symbol, end: Symbol, old: Symbol, ne
 def _(
     e: Emitter, image: Symbol, boxes: Symbol, box_ind: Symbol, size: Symbol, *, method: str, extrapolation_value: float
 ) -> Symbol:
-    height, width = map(known, size.ints())
+    image, (height, width) = with_pixels(e, image), map(known, size.ints())
     batch, old_height, old_width = (e.vector([e.dim(image, axis)]) for axis in range(3))
     box_ind = e.cast(box_ind, dtypes.int64)
     bad_index = e.Or(e.Less(box_ind, 0), e.GreaterOrEqual(box_ind, batch))

@@ -44,7 +44,11 @@ def _read_bmp(contents: bytes, channels: int) -> Array:
 
 
 def _read_webp(contents: bytes, channels: int) -> Array:
-    image = import_extra("PIL.WebPImagePlugin", "images").WebPImageFile(io.BytesIO(contents))
+    too_large = import_extra("PIL.Image", "images").DecompressionBombError
+    try:
+        image = import_extra("PIL.WebPImagePlugin", "images").WebPImageFile(io.BytesIO(contents))
+    except too_large as error:
+        raise InvalidArgumentError(f"the WebP file claims too large an image: {error}") from error
     mode = "RGBA" if image.is_animated else image.mode
     if channels not in (0, len(mode)):
         raise InvalidArgumentError(f"the WebP file has {len(mode)} channels, but {channels} are asked for")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 
 FEW_CHANNELS = 8  # the engine's Gather and broadcasting cost far more for each row than such short rows are worth
 
@@ -15,6 +15,11 @@ def checked_size(e: Emitter, size: Symbol) -> Symbol:
     size.shape.static()
     size = e.cast(size, dtypes.int64)
     return size if size.const is not None else e.fail_if(e.Less(size, 1), size)
+
+
+def with_pixels(e: Emitter, images: Symbol) -> Symbol:
+    """Leave images without rows, columns or channels to the kernel."""
+    return guards.at_least(e, images, {1: 1, 2: 1, 3: 1}) if e.guards_shapes else images
 
 
 def take_pixels(e: Emitter, x: Symbol, axis: int, indices: Symbol) -> Symbol:

@@ -31,9 +31,12 @@ class Options(NamedTuple):
 def open_jpeg(contents: bytes) -> Any:
     """Read the header alone."""
     try:
-        return import_extra("PIL.JpegImagePlugin", "images").JpegImageFile(io.BytesIO(contents))
+        image = import_extra("PIL.JpegImagePlugin", "images").JpegImageFile(io.BytesIO(contents))
     except (OSError, SyntaxError) as error:
         raise InvalidArgumentError(f"these {len(contents)} bytes are not a valid JPEG file: {error}") from error
+    if len(image.layer) != image.layers or not all(across and down for _, across, down, _ in image.layer):
+        raise InvalidArgumentError("the JPEG file is damaged: its header does not say how each channel is sampled")
+    return image
 
 
 def read_jpeg(contents: bytes, channels: int, options: Options) -> Array:

@@ -13,7 +13,7 @@ from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
 from thawgraph.ops.calculus import options_of, sizes_between
 from thawgraph.ops.images import sampling
-from thawgraph.ops.images.emitting import checked_size, take_pixels
+from thawgraph.ops.images.emitting import checked_size, take_pixels, with_pixels
 from thawgraph.ops.numerics import round_half_away
 from thawgraph.shapes import Shape
 
@@ -47,7 +47,7 @@ bilinear.shape(sampling.resized_shape)
 
 @bilinear.lower
 def _(e: Emitter, images: Symbol, size: Symbol, *, align_corners: bool, half_pixel_centers: bool) -> Symbol:
-    images = e.cast(images, dtypes.float32)
+    images = e.cast(with_pixels(e, images), dtypes.float32)
     if _whole_factors(images, size) == [1, 1]:
         return images
     mode = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
@@ -123,7 +123,7 @@ nearest.shape(sampling.resized_shape)
 @nearest.lower
 def _(e: Emitter, images: Symbol, size: Symbol, *, align_corners: bool, half_pixel_centers: bool) -> Symbol:
     # The engine's Resize rounds positions in another way, so it serves only where each pixel is simply repeated.
-    factors = _whole_factors(images, size)
+    images, factors = with_pixels(e, images), _whole_factors(images, size)
     if factors and images.dtype is dtypes.float32:
         sizes = zip(images.shape[1:3].static(), factors, strict=True)
         pixels = (
