@@ -9,10 +9,11 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.emit.emitter import Emitter
+from thawgraph.emit.guards import with_valid_ranks
 from thawgraph.emit.symbol import Decline, Symbol
 from thawgraph.ir import registry
 from thawgraph.ir.facts import Facts
-from thawgraph.ir.graph import FAILS, LEAVES, Graph, Node, Value
+from thawgraph.ir.graph import CHECKED, FAILS, LEAVES, Graph, Node, Value
 from thawgraph.ir.kernels import BAD_ARGUMENT_ERRORS
 from thawgraph.shapes import NotKnown
 
@@ -53,8 +54,9 @@ def emit_nodes(e: Emitter, nodes: Iterable[Node], symbols: MutableMapping[Value,
         for facts in (*(x for x in inputs if x.const is None and isinstance(x, Symbol)), *node.outputs):
             if facts.dtype not in e.storable:
                 raise Decline(f"the engine holds no {facts.dtype} tensors")
-        e.source = node.name
+        e.source, e.guards_shapes = node.name, not e.is_export and CHECKED not in node.attrs
         try:
+            inputs = with_valid_ranks(e, op, inputs, node.attrs)
             if widens := e.is_export and op.widen:  # as the kernel does, so that it rounds once
                 inputs = [e.cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x for x in inputs]
             results = op.flatten_outputs(rule([e, *op.group(inputs, node.attrs)], node.attrs))

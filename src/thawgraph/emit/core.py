@@ -45,6 +45,7 @@ class EmitterCore:
         self.channel_block: Callable[[], int] = parent.channel_block if parent else channel_block
         self.engine_version: tuple[int, ...] = parent.engine_version if parent else engine_version
         self.is_trial: bool = parent.is_trial if parent else is_trial  # the result is thrown away, so skip costly work
+        self.guards_shapes = False  # whether the node at hand may meet shapes that nothing has checked; see `guards`
         self.graph = OnnxGraph()
         self.source: str = parent.source if parent else ""
         self.initializers: dict[str, Array] = parent.initializers if parent else {}

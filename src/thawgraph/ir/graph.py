@@ -129,6 +129,7 @@ class Node:
 LEAVES = frozenset({"Const", "_Resource"})  # in a private copy, the ops whose values are known and never computed
 OPS_WITH_BODIES = frozenset({"If", "Case", "While", "_Scan"})
 ARGUMENT = "_Argument"  # the op of the nodes behind `Graph.inputs`
+CHECKED = "_checked"  # an attribute that marks a node whose shapes are checked with each new set of feed shapes
 FAILS = "_fails"  # an attribute that marks a node of a private copy whose inputs are known to be bad
 
 

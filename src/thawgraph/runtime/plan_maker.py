@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from thawgraph.dtypes import Array
 from thawgraph.errors import UnsupportedError
 from thawgraph.ir.facts import Facts
-from thawgraph.ir.graph import FAILS, Graph
+from thawgraph.ir.graph import CHECKED, FAILS, Graph, Node
 from thawgraph.passes.dead_code import is_repeatable
 from thawgraph.passes.pipeline import Pipeline
 from thawgraph.runtime import cost
@@ -21,12 +22,15 @@ CALLS_BEFORE_TUNING = 4  # of a compiled exact plan
 
 
 class Entry:
-    """A plan for such `feeds`. Unless `calls_left` is zero, a better one should take its place after so many calls."""
+    """A plan for such `feeds`. Unless `calls_left` is zero, a better one should take its place after so many calls.
 
-    __slots__ = ("calls_left", "feeds", "plan", "run")
+    A general plan has an `example` of the feeds that it is for, with all their sizes.
+    """
 
-    def __init__(self, feeds: list[Facts], plan: Plan, calls_left: int) -> None:
-        self.feeds, self.plan, self.calls_left = feeds, plan, calls_left
+    __slots__ = ("calls_left", "example", "feeds", "plan", "run")
+
+    def __init__(self, feeds: list[Facts], plan: Plan, calls_left: int, example: list[Facts] | None) -> None:
+        self.feeds, self.plan, self.calls_left, self.example = feeds, plan, calls_left, example
         self.run: Callable[..., list[Any]] = plan.run
 
 
@@ -48,21 +52,21 @@ class PlanMaker:
                 raise UnsupportedError(f"{name!r} is a {value.dtype}, not an array. Fetch a node that reads it")
         return graph
 
-    def make(self, feeds: list[Facts], compiled: bool) -> Entry:
+    def make(self, feeds: list[Facts], compiled: bool, example: list[Facts] | None = None) -> Entry:
         graph = self.specialized(feeds)
         is_auto, calls_left = self._options.engine == "auto", 0
         if is_auto and not compiled:  # stay on the kernels until they have cost about as much as compiling would
             affordable = int(cost.compile_seconds(graph) / max(cost.kernel_seconds(graph.nodes), 1e-5))
             compiled, calls_left = not affordable, affordable + 1
         if not compiled:
-            return Entry(feeds, self._plan(graph, compiled=False), calls_left)
+            return Entry(feeds, self._plan(graph, compiled=False), calls_left, example)
         is_tunable = is_auto and all(facts.shape.is_static for facts in feeds) and self._options.is_plain
-        return Entry(feeds, self._compile(graph), CALLS_BEFORE_TUNING if is_tunable else 0)
+        return Entry(feeds, self._compile(graph, example), CALLS_BEFORE_TUNING if is_tunable else 0, example)
 
     def improve(self, entry: Entry, feeds: Sequence[Array]) -> None:
         """Compile the entry's plan, or tune it where it is compiled already."""
         if not entry.plan.is_compiled:
-            compiled = self.make(entry.feeds, compiled=True)
+            compiled = self.make(entry.feeds, compiled=True, example=entry.example)
             entry.plan, entry.run, entry.calls_left = compiled.plan, compiled.run, compiled.calls_left
             return
         from thawgraph.runtime.tuning import tune
@@ -74,7 +78,7 @@ class PlanMaker:
     def kernels_if_unsuited(self, general: Plan, feeds: list[Facts]) -> Plan | None:
         """The engine is lax about sizes that do not fit and about empty tensors. Leave such feeds to the kernels."""
         graph = self._pipeline.narrow(general.graph, feeds)
-        return self._plan(graph, compiled=False) if _oddities(graph) > _oddities(general.graph) else None
+        return self._plan(graph, compiled=False) if _oddities(graph) - _oddities(general.graph) else None
 
     def measure_int8(self, entry: Entry, feeds: Sequence[Array]) -> dict[str, float]:
         """Return the relative error of each fetch on these feeds, and tell the caller of it."""
@@ -93,7 +97,7 @@ class PlanMaker:
     def _plan(self, graph: Graph, compiled: bool) -> Plan:
         return Plan(graph, self._state, self._options, compiled)
 
-    def _compile(self, graph: Graph) -> Plan:
+    def _compile(self, graph: Graph, example: list[Facts] | None) -> Plan:
         from thawgraph.runtime.engine import import_onnxruntime
         from thawgraph.runtime.plan_cache import find_slot
 
@@ -104,10 +108,27 @@ class PlanMaker:
             graph = self._pipeline.accelerate(graph)
         if self._options.precision == "int8" and is_repeatable(graph):  # else its error could not be measured
             graph = self._pipeline.quantize(graph)
+        if example is not None:
+            _mark_checked(graph, self._pipeline.narrow(graph, example))
         return Plan(graph, self._state, self._options, compiled=True, slot=slot)
 
 
-def _oddities(graph: Graph) -> int:
-    """Count the nodes that are sure to fail or that make an empty tensor."""
-    nodes = (node for node in graph.nodes if node.op != "Const")
-    return sum(FAILS in node.attrs or any(value.shape.size == 0 for value in node.outputs) for node in nodes)
+def _oddities(graph: Graph) -> Counter[str]:
+    """Count, by name, the nodes that are sure to fail or that make an empty tensor."""
+    nodes = (node for node in graph.walk() if node.op != "Const")
+    return Counter(n.name for n in nodes if FAILS in n.attrs or any(value.shape.size == 0 for value in n.outputs))
+
+
+def _mark_checked(general: Graph, narrowed: Graph) -> None:
+    """Spare the nodes whose shapes follow from those of the feeds their guards: `kernels_if_unsuited` checks them."""
+    if len({sum(1 for node in graph.walk() for _ in node.bodies()) for graph in (general, narrowed)}) > 1:
+        return  # the example's shapes have chosen a branch, and others may give less to go on
+    checked = {node.name for node in narrowed.walk() if node.op != "Const"}
+    checked -= {node.name for node in narrowed.walk() if _has_late_shapes(node)}
+    for node in general.walk():
+        if node.name in checked:
+            node.attrs[CHECKED] = True
+
+
+def _has_late_shapes(node: Node) -> bool:
+    return any(not value.shape.is_static or value.partial is not None for value in (*node.inputs, *node.outputs))

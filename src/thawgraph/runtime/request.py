@@ -170,7 +170,8 @@ class Request:
             return self._exact[key]
         widened = [Facts(a.dtype, a.shape.union(b.shape), a.const) for a, b in zip(kin.feeds, facts, strict=True)]
         if kind not in self._general or [a.shape for a in widened] != [a.shape for a in kin.feeds]:
-            remember(self._general, kind, self._maker.make(widened, self._wants_compiled), MAX_GENERAL_PLANS)
+            entry = self._maker.make(widened, self._wants_compiled, example=facts)
+            remember(self._general, kind, entry, MAX_GENERAL_PLANS)
         return self._general[kind]
 
     def _facts(self, feeds: Sequence[Array]) -> list[Facts]:

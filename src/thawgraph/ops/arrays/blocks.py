@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.emit.core import invert
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
@@ -163,7 +163,7 @@ def _(e: Emitter, x: Symbol, block_shape: Symbol, crops: Symbol) -> Symbol:
     parts["size0"] = divide(e, parts["size0"], math.prod(blocks))
     in_space, in_batch = _groupings(len(blocks), len(x.shape))
     y = _regroup(e, x, parts, in_batch, in_space)
-    amounts = e.reshape(crops, [2 * len(blocks)])
+    amounts = e.reshape(guards.with_sizes(e, crops, {0: len(blocks), 1: 2}), [2 * len(blocks)])
     spans = {
         axis: (element(e, amounts, 2 * i), add(e, e.dim(y, axis), multiply(e, element(e, amounts, 2 * i + 1), -1)))
         for i, axis in enumerate(range(1, 1 + len(blocks)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.emit.core import invert
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
@@ -112,7 +112,10 @@ def _(e: Emitter, x: Symbol, shape: Symbol) -> Symbol:
     result = e.Expand(x, target)
     if x.shape.is_static and (x.shape.size == 1 or shape.const is not None):
         return result
-    return e.reshape(result, target)  # fails where Expand has broadcast the target as well
+    # Expand broadcasts the target as well. A Reshape notices that, unless the rank or an empty result hides it.
+    if e.guards_shapes:
+        return guards.unless(e, guards.unequal(e, e.Shape(result), target), result)
+    return e.reshape(result, target)
 
 
 broadcast_to.grad("input")(lambda b, node, dy: unbroadcast(b, dy, node.inputs[0], node.output().shape))
@@ -195,7 +198,8 @@ def one_hot(indices: Array, depth: Array, on_value: Array, off_value: Array, *, 
 
 @one_hot.shape
 def _(indices: Facts, depth: Facts, on_value: Facts, off_value: Facts, *, axis: int) -> Shape:
-    on_value.shape.with_rank(0), off_value.shape.with_rank(0)
+    for x in (depth, on_value, off_value):
+        x.shape.with_rank(0)
     if axis < -1:
         raise InvalidArgumentError(f"axis must be -1 or more, but is {axis}")
     axis = normalize_axis(axis, len(indices.shape) + 1)

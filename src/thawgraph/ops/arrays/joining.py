@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -35,7 +35,7 @@ def _(values: list[Facts], *, axis: int) -> Shape:
 
 @pack.lower
 def _(e: Emitter, values: list[Symbol], *, axis: int) -> Symbol:
-    return e.concat([e.unsqueeze(value, [axis]) for value in values], axis)
+    return e.concat([e.unsqueeze(value, [axis]) for value in guards.alike(e, values)], axis)
 
 
 pack.grad("values")(lambda b, node, dy, *, axis: b.Unpack(dy, num=len(node.inputs), axis=axis))
@@ -84,7 +84,8 @@ def _(values: list[Facts], axis: Facts) -> Shape:
 
 @concat_v2.lower
 def _(e: Emitter, values: list[Symbol], axis: Symbol) -> Symbol:
-    return e.concat(values, known(axis.scalar()))
+    along = known(axis.scalar())
+    return e.concat(guards.alike(e, values, along), along)  # the engine does not look at the shape of an empty one
 
 
 @concat_v2.grad("values", raw=True)

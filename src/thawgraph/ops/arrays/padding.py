@@ -8,7 +8,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -109,6 +109,11 @@ def _check_mirror(inner: Shape, paddings: Array, mode: str) -> None:
 @mirror_pad.lower
 def _(e: Emitter, x: Symbol, paddings: Symbol, *, mode: str) -> Symbol:
     x = with_rank(e, x, known(paddings.shape[0]))
+    spare = int(mode == "REFLECT")
+    if paddings.const is not None:
+        x = guards.at_least(e, x, {axis: max(pair) + spare for axis, pair in enumerate(paddings.const.tolist())})
+    elif e.guards_shapes:
+        x = guards.unless(e, e.Less(e.Unsqueeze(e.Sub(e.shape_of(x), spare), [1]), as_int64(e, paddings)), x)
     if mode == "REFLECT":
         return e.pad(x, _not_negative(e, paddings), mode="reflect")
     if (paddings.value() <= 1).all():

@@ -10,7 +10,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.emit.core import invert
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
@@ -18,9 +18,11 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.arrays.common import vector, vector_or_scalar
-from thawgraph.ops.arrays.emitting import as_int64, count_into, with_rank
+from thawgraph.ops.arrays.emitting import as_int64, count_into, element, with_rank
 from thawgraph.ops.calculus import reshape_like, vector_of
 from thawgraph.shapes import UNKNOWN, Dim, NotKnown, Shape, differ, known, normalize_axis, product
+
+_MAX_ELEMENTS = 2**56  # with more, the number of their bytes may overflow
 
 
 @op("Reshape", "tensor: T, shape: Tshape -> output: T", partial_ports=1)
@@ -52,16 +54,29 @@ def _reshaped(before: Shape, target: list[Dim]) -> Shape:
 @reshape.lower
 def _(e: Emitter, x: Symbol, shape: Symbol) -> Symbol:
     if shape.const is None and shape.partial is None:
-        return e.reshape(x, shape if shape.shape.rank == 1 else e.reshape(shape, [-1]))
+        return _reshape_at_run_time(e, x, shape if shape.shape.rank == 1 else e.reshape(shape, [-1]))
     after = _reshaped(x.shape, shape.ints())
     target = [size if isinstance(size, int) else -1 for size in after]
     if target.count(-1) > 1:
-        return e.reshape(x, shape)
+        return _reshape_at_run_time(e, x, shape)
     if -1 in target and 0 in target:
         raise Decline("the engine cannot infer a size beside a size of zero")
-    if after == x.shape:
-        return x
-    return (x.perm and _reshape_as_stored(e, x, target)) or e.reshape(x, target)
+    if math.prod(max(size, 1) for size in target) > _MAX_ELEMENTS:
+        raise Decline("the product of the sizes overflows")
+    y = x if after == x.shape else (x.perm and _reshape_as_stored(e, x, target)) or e.reshape(x, target)
+    if shape.const is not None or not e.guards_shapes:
+        return y
+    # The one size that was not known has been inferred. The one that is asked for must be that, or -1.
+    axis, y.shape = shape.ints().index(UNKNOWN), after
+    asked = element(e, shape, axis)
+    return guards.unless(e, e.Not(e.Or(e.Equal(asked, -1), e.Equal(asked, e.dim(y, axis)))), y)
+
+
+def _reshape_at_run_time(e: Emitter, x: Symbol, shape: Symbol) -> Symbol:
+    if e.guards_shapes:  # the engine lets the product of the sizes wrap around
+        count = e.ReduceProd(e.Max(e.cast(shape, dtypes.float32), 1))
+        shape = e.fail_if(e.Greater(count, _MAX_ELEMENTS), as_int64(e, shape))
+    return e.reshape(x, shape)
 
 
 def _reshape_as_stored(e: Emitter, x: Symbol, target: list[int]) -> Symbol | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -233,11 +233,11 @@ def _(indices: list[Facts], data: list[Facts]) -> Array | None:
 def _(e: Emitter, indices: list[Symbol], data: list[Symbol]) -> Symbol:
     rows = [
         e.reshape(
-            part, [known(places.shape.size), *(e.dim(part, a) for a in range(len(places.shape), len(part.shape)))]
+            guards.starting_with(e, part, places), [known(places.shape.size), *dims_from(e, part, len(places.shape))]
         )
         for places, part in zip(indices, data, strict=True)
     ]
-    return e.Gather(e.concat(rows, 0), _last_sources(indices))
+    return e.Gather(e.concat(guards.alike(e, rows, 0), 0), _last_sources(indices))
 
 
 @dynamic_stitch.grad("data")

@@ -11,14 +11,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
 from thawgraph.ops.calculus import conjugate, size_along, unbroadcast, vector_of
-from thawgraph.ops.linalg.matmul import multiply
+from thawgraph.ops.linalg.matmul import emit_product, multiply
 from thawgraph.shapes import ANY_SHAPE, UNKNOWN, Dim, NotKnown, Shape, broadcast_shapes, merge_dims
 
 # One label for each axis: a letter's code, or for an axis within "...", its negative place from the end of them.
@@ -160,14 +160,17 @@ def _(e: Emitter, inputs: Sequence[Symbol], *, equation: str) -> Symbol:
     if len(inputs) == 1:
         return _emit_rearrange(e, inputs[0], terms[0], output)
     batch, rows, inner, columns = _contraction(terms[0], terms[1], output)
-    x = _emit_rearrange(e, inputs[0], terms[0], batch + rows + inner)
+    # MatMul would broadcast a letter, and sees only the product of the inner sizes.
+    shared = [label for label in batch + inner if label >= 0 and e.guards_shapes]
+    sizes = {terms[0].index(label): e.dim(inputs[1], terms[1].index(label)) for label in shared}
+    x = _emit_rearrange(e, guards.with_sizes(e, inputs[0], sizes), terms[0], batch + rows + inner)
     y = _emit_rearrange(e, inputs[1], terms[1], batch + inner + columns)
 
     # Without a batch, MatMul takes the rows in as many axes as they come.
     row_groups = [1] * len(rows) if rows and not batch else [len(rows)]
     merged_x = _merge_axes(e, x, [1] * len(batch) + row_groups + [len(inner)])
     merged_y = _merge_axes(e, y, [1] * len(batch) + [len(inner), len(columns)])
-    product = e.MatMul(merged_x, merged_y) if inner else e.Mul(merged_x, merged_y)
+    product = emit_product(e, merged_x, merged_y) if inner else e.Mul(merged_x, merged_y)
     batch_shape = broadcast_shapes(x.shape[: len(batch)], y.shape[: len(batch)])
     product.shape = Shape((*batch_shape, *merged_x.shape[len(batch) : -1], merged_y.shape[-1]))
     if len(row_groups) != len(rows) or len(columns) != 1:

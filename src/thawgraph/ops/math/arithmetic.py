@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -160,7 +160,7 @@ def _(inputs: Sequence[Facts]) -> Shape:
 
 @add_n.lower
 def _(e: Emitter, inputs: Sequence[Symbol]) -> Symbol:
-    return functools.reduce(e.Add, inputs)
+    return functools.reduce(e.Add, guards.alike(e, inputs))
 
 
 @composite("AccumulateNV2", "inputs: N*T -> sum: T", ignored="shape")
@@ -189,6 +189,12 @@ def _(x: Facts, low: Facts, high: Facts) -> Shape:
 
 @clip_by_value.lower
 def _(e: Emitter, x: Symbol, low: Symbol, high: Symbol) -> Symbol:
+    if e.guards_shapes and None in (low.shape.rank, high.shape.rank):
+        raise Decline("the bounds may or may not be scalars")
+    if high.shape.rank:
+        x, high = guards.alike(e, [x, high])
+    if low.shape.rank:
+        x, low = guards.alike(e, [x, low])
     return e.Max(e.Min(x, high), low)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -131,7 +131,12 @@ def _(condition: Facts, chosen: Facts, other: Facts) -> Shape:
 
 @select.lower
 def _(e: Emitter, condition: Symbol, chosen: Symbol, other: Symbol) -> Symbol:
+    if len(condition.shape) > 1:
+        return _choose(e, *guards.alike(e, [condition, chosen, other]))
+    chosen, other = guards.alike(e, [chosen, other])
     if len(condition.shape) == 1:
+        if e.guards_shapes:
+            condition = guards.with_sizes(e, condition, {0: e.dim(other if chosen.shape.rank is None else chosen, 0)})
         condition = e.unsqueeze(condition, range(1, len(chosen.shape.merge(other.shape))))
     return _choose(e, condition, chosen, other)
 

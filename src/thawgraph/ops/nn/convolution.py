@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -30,7 +30,7 @@ from thawgraph.ops.nn.window import (
     spatial_attribute,
     spatial_pads,
 )
-from thawgraph.ops.nn.window_lowering import pad_same, padding_attribute
+from thawgraph.ops.nn.window_lowering import fitting, pad_same, padding_attribute
 from thawgraph.shapes import UNKNOWN, Dim, Shape, differ, known, merge_dims
 
 IMPLIED_GROUPS = 0  # for `groups`: as many as the channels of the input and the filter imply at run time
@@ -141,6 +141,8 @@ def _(
         if shape.size:
             pairs, weights = window.padding(lengths) or (), onnx_filter(e, weights, 2)
             return e.as_layout(blocked.convolve(e, x, weights, pairs, strides, dilations, shape), layout)
+    weights = guards.not_empty(e, weights)  # the engine may never return from an empty filter
+    x = fitting(e, window, x)
     if (padding_attrs := padding_attribute(window, x)) is None:
         x, padding_attrs = pad_same(e, window, x), {}
     if found == 1 and len(strides) == 2 and weights.const is not None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.emit.emitter import END
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
@@ -107,7 +107,7 @@ def _(
     weights = onnx_filter(e, weights, rank)
     attrs = {"strides": list(strides), "dilations": list(dilations), "group": groups}
 
-    requested = e.cast(sizes, dtypes.int64)
+    requested = e.cast(guards.with_sizes(e, sizes, {0: len(given)}), dtypes.int64)
     if len(given) == rank:
         requested = e.vector([e.dim(dy, 0), channels, requested])
     elif data_format[1] != "C":
@@ -143,9 +143,10 @@ def _(
 def _checked_at_run_time(e: Emitter, window: Window, dy: Symbol, input_sizes: Symbol, channels: int) -> Symbol:
     """Return `dy`, making the engine fail where it is empty or does not suit the input. Both are channels-first."""
     shifts = [axis.stride - (1 if axis.pads is None else known(axis.span) - sum(axis.pads)) for axis in window.axes]
-    expected = e.Max(e.Div(e.Add(input_sizes, [0, 0, *shifts]), [1, 1, *window.strides]), 1)
+    expected = e.Div(e.Add(input_sizes, [0, 0, *shifts]), [1, 1, *window.strides])
     actual = e.vector([e.dim(dy, 0), channels, *(e.dim(dy, axis) for axis in range(2, len(dy.shape)))])
-    mismatch = e.ReduceSum(e.Abs(e.Sub(expected, actual)), keepdims=0)
+    is_bad = e.Or(e.Not(e.Equal(expected, actual)), e.Less(actual, 1))
+    mismatch = e.ReduceSum(e.cast(is_bad, dtypes.int64), keepdims=0)
     return e.Reshape(dy, e.Gather(np.zeros((1, len(dy.shape)), np.int64), mismatch))  # a 0 keeps its size
 
 

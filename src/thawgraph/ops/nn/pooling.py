@@ -29,7 +29,7 @@ from thawgraph.ops.nn.window import (
     spatial_attribute,
     spatial_pads,
 )
-from thawgraph.ops.nn.window_lowering import pad_same, padding_attribute
+from thawgraph.ops.nn.window_lowering import fitting, pad_same, padding_attribute
 from thawgraph.shapes import UNKNOWN, Shape, exact_div, known
 
 
@@ -131,18 +131,19 @@ def _lower_max_pool(
             e.reduce("ReduceMax", e.reshape(x, [batch, count, depth, *lengths]), [2], False), data_format
         )
     window = pool_window(ksize, strides, padding, data_format, explicit_paddings)
-    _require_poolable(window, x)
+    x = _poolable(e, window, x)
     if (padding_attrs := padding_attribute(window, x)) is None:
         x, padding_attrs = pad_same(e, window, x, -math.inf), {}
     y = e.MaxPool(x, kernel_shape=list(window.sizes), strides=list(window.strides), **padding_attrs)
     return e.as_layout(y, data_format)
 
 
-def _require_poolable(window: Window, x: Symbol) -> None:
+def _poolable(e: Emitter, window: Window, x: Symbol) -> Symbol:
     if x.dtype is not dtypes.float32:
         raise Decline(f"the engine does not pool {x.dtype}")
     if 0 in (*x.shape, *window.output_sizes(tuple(x.shape[2:]))):
         raise Decline("the engine does not pool empty tensors")
+    return fitting(e, window, x)
 
 
 def window_attrs(ksize: Facts | Array, strides: Facts | Array) -> dict[str, Any]:
@@ -205,7 +206,7 @@ def _(x: Facts, *, ksize: Ints, strides: Ints, padding: str, data_format: str) -
 @avg_pool_3d.lower
 def _(e: Emitter, x: Symbol, *, ksize: Ints, strides: Ints, padding: str, data_format: str) -> Symbol:
     x, window = e.channels_first(x, data_format), pool_window(ksize, strides, padding, data_format)
-    _require_poolable(window, x)
+    x = _poolable(e, window, x)
     if padding == "VALID" and window.sizes == tuple(x.shape[2:]):
         return e.as_layout(e.GlobalAveragePool(x), data_format)
     attrs = {"kernel_shape": list(window.sizes), "strides": list(window.strides)}
@@ -254,7 +255,7 @@ def _(
     e: Emitter, x: Symbol, *, ksize: Ints, strides: Ints, padding: str, include_batch_in_index: bool, Targmax: DType
 ) -> tuple[Symbol, Symbol]:
     x, window = e.channels_first(x, "NHWC"), pool_window(ksize, strides, padding, "NHWC")
-    _require_poolable(window, x)
+    x = _poolable(e, window, x)
     if (padding_attrs := padding_attribute(window, x)) is None:
         raise Decline("the padding depends on the image's size, and would shift the indices")
     attrs = {"kernel_shape": list(window.sizes), "strides": list(window.strides), **padding_attrs}

@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.ops.nn.window import Window
 from thawgraph.shapes import known
 
 
 def onnx_pads(pairs: Sequence[tuple[int, int]]) -> list[int]:
     return [before for before, _ in pairs] + [after for _, after in pairs]
+
+
+def fitting(e: Emitter, window: Window, x: Symbol) -> Symbol:
+    """Require room for one window. Where there is none, the engine may round up to one all the same."""
+    if not e.guards_shapes:
+        return x
+    least = [1 if axis.pads is None else known(axis.span) - sum(axis.pads) for axis in window.axes]
+    return guards.at_least(e, x, dict(enumerate(least, 2)))
 
 
 def padding_attribute(window: Window, x: Symbol) -> dict[str, Any] | None:

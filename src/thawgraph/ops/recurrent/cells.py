@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
@@ -28,6 +28,7 @@ def _(x: Facts, model: Facts) -> Shape:
 
 @same_shape.lower
 def _(e: Emitter, x: Symbol, model: Symbol) -> Symbol:
+    x, model = guards.alike(e, [x, model])
     return e.Reshape(x, e.shape_of(model), allowzero=1)
 
 

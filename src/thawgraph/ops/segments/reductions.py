@@ -10,7 +10,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.emit.emitter import END
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
@@ -181,7 +181,7 @@ def _(e: Emitter, data: Symbol, ids: Symbol, num_segments: Symbol) -> Symbol:
     count = count if count.const is not None else e.fail_if(e.Less(count, 0), count)
     # Row 0 takes the slices with negative ids, and is then dropped.
     places = e.reshape(e.Max(e.Add(as_int64(e, ids), 1), 0), [-1, 1])
-    rows = e.reshape(data, [-1, width])
+    rows = e.reshape(guards.starting_with(e, data, ids), [-1, width])
     blank = e.Expand(e.constant(0, data.dtype), e.vector([e.Add(count, 1), width]))
     sums = e.ScatterElements(blank, places if width == 1 else e.Expand(places, [1, width]), rows, reduction="add")
     return e.reshape(e.Slice(sums, [1], [END]), [count, *slices])
