@@ -2,14 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from thawgraph.v1._core.graph import get_default_graph, graph_of, outermost_graph
 
+Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 
-@contextmanager
+
+class _Reusable:
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._open: list[AbstractContextManager[Any]] = []
+
+    def __enter__(self) -> Any:
+        entered = (context := self._make()).__enter__()
+        self._open.append(context)
+        return entered
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._open.pop().__exit__(*exception)
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return self._make()(function)
+
+
+def reusable(function: Callable[Arguments, Iterator[Item]]) -> Callable[Arguments, AbstractContextManager[Item]]:
+    """`contextmanager`, for scopes that programs keep and enter again."""
+    once = contextmanager(function)
+
+    @functools.wraps(function)
+    def make(*args: Arguments.args, **kwargs: Arguments.kwargs) -> AbstractContextManager[Item]:
+        return _Reusable(lambda: once(*args, **kwargs))
+
+    return make
+
+
+@reusable
 def name_scope(name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None) -> Iterator[str]:
     """Enter a name scope, in the graph of `values` if they have one. Yield its name, with a final slash."""
     if not isinstance(default_name, str | None):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import functools
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from thawgraph.v1._core import dtypes
 from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.graph import get_default_graph, graph_of, outermost_graph
-from thawgraph.v1._core.scopes import get_collection, name_scope
+from thawgraph.v1._core.scopes import get_collection, name_scope, reusable
 from thawgraph.v1._variables.store import find_or_create
 from thawgraph.v1._variables.variable import VariableAggregation, VariableSynchronization
 
@@ -80,6 +80,15 @@ class VariableScope:
     def trainable_variables(self) -> list[Any]:
         return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)
 
+    @property
+    def _reuse(self) -> Any:
+        """Programs set this to end sharing, for which TensorFlow has no public way."""
+        return self.reuse
+
+    @_reuse.setter
+    def _reuse(self, reuse: Any) -> None:
+        self.reuse = reuse
+
     def _within(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
 
@@ -87,7 +96,14 @@ class VariableScope:
 class _Scopes(threading.local):
     def __init__(self) -> None:
         self.current = VariableScope(False)
-        self.counts: Counter[str] = Counter()  # how often each scope has been opened, for numbering default names
+        self.opened: list[str] = []  # the full names that a default name must avoid; sorted, so a scope's lie together
+
+    def has_opened(self, name: str) -> bool:
+        return bisect.bisect_left(self.opened, name) < bisect.bisect_right(self.opened, name)
+
+    def forget_within(self, name: str) -> None:
+        first, end = (bisect.bisect_left(self.opened, name + mark) for mark in ("/", chr(ord("/") + 1)))
+        del self.opened[first:end]
 
 
 def _scopes() -> _Scopes:
@@ -103,13 +119,13 @@ def get_variable_scope() -> VariableScope:
 def unique_scope_name(name: str) -> str:
     """Return the name, numbered if a scope of that name has been opened within the current one."""
     scopes, found, number = _scopes(), name, 0
-    while scopes.counts[scopes.current._within(found)]:
+    while scopes.has_opened(scopes.current._within(found)):
         number += 1
         found = f"{name}_{number}"
     return found
 
 
-@contextmanager
+@reusable
 def variable_scope(
     name_or_scope: str | VariableScope | None,
     default_name: str | None = None,
@@ -145,6 +161,24 @@ def variable_scope(
             yield scope
 
 
+def variable_op_scope(
+    values: Iterable[Any] | None,
+    name_or_scope: str | VariableScope | None,
+    default_name: str | None = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    custom_getter: Any = None,
+    reuse: Any = None,
+    dtype: Any = None,
+    use_resource: bool | None = None,
+    constraint: Any = None,
+) -> AbstractContextManager[VariableScope]:
+    """`variable_scope`, with its arguments in their older order."""
+    return variable_scope(**locals())
+
+
 def _derived(source: str | VariableScope) -> VariableScope:
     if isinstance(source, VariableScope):
         return copy.copy(source)
@@ -156,17 +190,19 @@ def _derived(source: str | VariableScope) -> VariableScope:
 @contextmanager
 def _current(scope: VariableScope, is_reentered: bool) -> Iterator[None]:
     scopes = _scopes()
-    outer, counts = scopes.current, scopes.counts.copy() if is_reentered else None
-    scopes.counts[scope.name] += 1
+    outer, opened_before = scopes.current, scopes.opened.copy() if is_reentered else None
+    if not scopes.has_opened(scope.name):
+        bisect.insort(scopes.opened, scope.name)
     scopes.current = scope
     try:
         yield
     finally:
         scopes.current = outer
         # Default names within a scope start afresh each time, which is what lets reuse find their variables.
-        if counts is None:
-            counts = Counter({name: n for name, n in scopes.counts.items() if not name.startswith(f"{scope.name}/")})
-        scopes.counts = counts
+        if opened_before is None:
+            scopes.forget_within(scope.name)
+        else:
+            scopes.opened = opened_before
 
 
 def _stacked(inner: Callable[..., Any], outer: Callable[..., Any] | None) -> Callable[..., Any]:
