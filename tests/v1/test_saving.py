@@ -162,12 +162,12 @@ def test_a_slow_save_is_not_recorded_after_a_later_one(monkeypatch):
     sess.run(step.initializer)
     export, later = saver.export_meta_graph, threading.Thread(target=saver.save, args=(sess, "./model", 9))
 
-    def dawdle(**options):
+    def dawdle(*arguments, **options):
         if not began.is_set():
             began.set()
             later.start()
             later.join(0.3)
-        return export(**options)
+        return export(*arguments, **options)
 
     monkeypatch.setattr(saver, "export_meta_graph", dawdle)
     saver.save(sess, "./model", step)

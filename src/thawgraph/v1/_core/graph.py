@@ -156,9 +156,8 @@ class Graph(Collections):
         self._marks.apply(self._operation_of(node))
         self._source_lines[node.name] = _program_lines()
         # Whoever builds the call, as `gradients` does, the nodes of an imported function came from a file.
-        if len(self._functions.maps) > 1 and not all(
-            f in self._functions.maps[0] for f in callees(node, self._functions)
-        ):
+        own, *imported = self._functions.maps
+        if imported and any(name not in own for name in callees(node, self._functions)):
             self._imported.add(node.name)
 
     def _is_imported(self, node_name: str) -> bool:

@@ -15,8 +15,7 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.graph import Graph, get_default_graph
 from thawgraph.v1._core.import_checks import check_nodes
 from thawgraph.v1._core.scopes import name_scope
-
-_COLOCATED = b"loc:@"
+from thawgraph.v1._core.tensor import COLOCATED
 
 
 def import_graph_def(
@@ -120,8 +119,8 @@ def _move(source: ir.Graph, graph: Graph, replacements: Mapping[Any, Any]) -> No
         node.controls = [replacements.get(control, control) for control in node.controls]
         node.controls += builder._controls(node.inputs) if is_first else []
         if isinstance(groups := node.attrs.get("_class"), list):
-            members = (group.removeprefix(_COLOCATED).decode(errors="replace") for group in groups)
-            node.attrs["_class"] = [_COLOCATED + renamed[member].encode() for member in members if member in renamed]
+            members = (group.removeprefix(COLOCATED).decode(errors="replace") for group in groups)
+            node.attrs["_class"] = [COLOCATED + renamed[member].encode() for member in members if member in renamed]
         if node.op in ENTERS and isinstance(frame := node.attrs.get("frame_name"), bytes):
             # TensorFlow tells loops apart by this name, so a second copy of one needs its own.
             node.attrs["frame_name"] = frames.setdefault(frame, f"{node.name}/frame".encode())

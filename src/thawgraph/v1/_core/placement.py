@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from thawgraph.autodiff.rules import OVERRIDE
 from thawgraph.ir import registry
 from thawgraph.v1._core.devices import DeviceSpec
 from thawgraph.v1._core.tensor import Operation
@@ -39,7 +40,7 @@ class Marks(threading.local):
             if declaration is not None and ("container" in declaration.schema or "container" in declaration.ignored):
                 node.attrs["container"] = self.container.encode()
         if node.op in self.gradient_overrides:
-            node.attrs["_gradient_op_type"] = self.gradient_overrides[node.op].encode()
+            node.attrs[OVERRIDE] = self.gradient_overrides[node.op].encode()
 
     def place(self, op: Operation) -> None:
         for scope in self.devices:

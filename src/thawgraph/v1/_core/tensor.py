@@ -21,6 +21,8 @@ from thawgraph.v1._core.threads import session_for
 if TYPE_CHECKING:
     from thawgraph.v1._core.graph import Graph
 
+COLOCATED = b"loc:@"  # leads the name of a node in the attribute `_class`
+
 
 class Tensor(Operand):
     """One output of an operation. It has a value only in a run."""
@@ -168,7 +170,7 @@ class Operation:
 
     def colocation_groups(self) -> list[bytes]:
         """Return the groups of operations that TensorFlow would place on one device with this one."""
-        return list(self._node.attrs.get("_class") or [f"loc:@{self.name}".encode()])
+        return list(self._node.attrs.get("_class") or [COLOCATED + self.name.encode()])
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         """Run the operation in `session`, or in the default one."""

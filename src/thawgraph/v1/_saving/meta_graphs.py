@@ -15,6 +15,7 @@ from thawgraph.proto import message_class
 from thawgraph.v1._core.errors import translated
 from thawgraph.v1._core.graph import Graph, get_default_graph
 from thawgraph.v1._core.importing import import_source
+from thawgraph.v1._core.tensor import COLOCATED
 from thawgraph.v1._saving.files import AnyPath, read_message, write_graph
 from thawgraph.v1._saving.saveables import all_saveable
 from thawgraph.v1._saving.saver import Saver
@@ -22,7 +23,6 @@ from thawgraph.v1._saving.scoping import scoped
 from thawgraph.v1._saving.stored_collections import load_collection, store_collection
 
 _UNBOUND = "$unbound_inputs_"  # leads the name of an input that lay outside the exported scope
-_COLOCATED = b"loc:@"
 
 
 def export_meta_graph(
@@ -58,13 +58,13 @@ def export_meta_graph(
     if filename:
         write_graph(meta_graph, *os.path.split(os.fsdecode(filename)), as_text=as_text)
         if save_debug_info:
-            save_source_lines(graph, filename, export_scope)
+            _save_source_lines(graph, filename, export_scope)
     return meta_graph
 
 
-def save_source_lines(graph: Graph, meta_file: AnyPath, export_scope: str | None = None) -> None:
+def _save_source_lines(graph: Graph, meta_file: AnyPath, export_scope: str | None) -> None:
     """Write the lines that made each operation beside a MetaGraph's file, with the ending ".debug"."""
-    prefix = scoped("", export_scope) if export_scope else ""
+    prefix = scoped("", export_scope)
     lines = {name.removeprefix(prefix): stack for name, stack in graph._source_lines.items() if name.startswith(prefix)}
     with translated():
         write_source_lines(beside_meta_graph(Path(os.fsdecode(meta_file))), lines)
@@ -81,8 +81,8 @@ def _keep_scope(meta_graph: Any, prefix: str, unbound_key: str) -> None:
             node.input[index] = caret + (name.removeprefix(prefix) if name.startswith(prefix) else _UNBOUND + name)
             unbound.update({} if name.startswith(prefix) else {node.input[index]: None})
         if "_class" in node.attr:
-            groups, inside = node.attr["_class"].list.s, _COLOCATED + prefix.encode()
-            groups[:] = [_COLOCATED + group.removeprefix(inside) for group in groups if group.startswith(inside)]
+            groups, inside = node.attr["_class"].list.s, COLOCATED + prefix.encode()
+            groups[:] = [COLOCATED + group.removeprefix(inside) for group in groups if group.startswith(inside)]
     if unbound and unbound_key:
         meta_graph.collection_def[unbound_key].bytes_list.value[:] = map(str.encode, unbound)
 

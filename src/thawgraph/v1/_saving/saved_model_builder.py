@@ -10,10 +10,10 @@ from typing import Any
 from thawgraph.formats.debug_info import IN_SAVED_MODEL, Stack, write_source_lines
 from thawgraph.formats.files import names_in
 from thawgraph.formats.writing.saved_models import add_assets, variables_prefix, write_saved_model
+from thawgraph.v1._core.basics import group
 from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.errors import PermissionDeniedError, translated
 from thawgraph.v1._core.graph import get_default_graph
-from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.session import Session
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._saving import names
@@ -158,11 +158,9 @@ def main_op() -> Operation:
     graph = get_default_graph()
     variables = graph.get_collection(GraphKeys.GLOBAL_VARIABLES) + graph.get_collection(GraphKeys.LOCAL_VARIABLES)
     tables = graph.get_collection(GraphKeys.TABLE_INITIALIZERS)
-    with graph.control_dependencies([*(variable.initializer for variable in variables), *tables]):
-        return raw.NoOp(name="group_deps")
+    return group([variable.initializer for variable in variables], tables)
 
 
 def main_op_with_restore(restore_op_name: Any) -> Operation:
     """Return an operation that runs `main_op`, and this operation."""
-    with get_default_graph().control_dependencies([main_op(), restore_op_name]):
-        return raw.NoOp(name="group_deps")
+    return group(main_op(), restore_op_name)

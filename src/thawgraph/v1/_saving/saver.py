@@ -13,7 +13,7 @@ from thawgraph.formats.checkpoint.paths import STATE_FILE
 from thawgraph.v1._core.graph import get_default_graph, graph_of
 from thawgraph.v1._core.session import Session
 from thawgraph.v1._saving import state
-from thawgraph.v1._saving.files import AnyPath, write_graph
+from thawgraph.v1._saving.files import AnyPath
 from thawgraph.v1._saving.saveables import all_saveable, saveables_of
 from thawgraph.v1._saving.saver_ops import add_saver_ops
 from thawgraph.v1._saving.scoping import rescoped
@@ -127,61 +127,45 @@ class Saver:
         save_debug_info: bool = False,
     ) -> str | None:
         """Write a checkpoint, and by default the graph beside it. Return the prefix, which `restore` takes."""
-        with self._saving:  # or a slow save from a supervisor's thread could be recorded after a later step's
-            return self._save(
-                sess, save_path, global_step, latest_filename, meta_graph_suffix,
-                write_meta_graph, write_state, strip_default_attrs, save_debug_info,
-            )  # fmt: skip
-
-    def _save(
-        self,
-        sess: Session,
-        save_path: AnyPath,
-        global_step: Any,
-        latest_filename: str | None,
-        meta_graph_suffix: str,
-        write_meta_graph: bool,
-        write_state: bool,
-        strip_default_attrs: bool,
-        save_debug_info: bool,
-    ) -> str | None:
         if not self._is_built:
             raise RuntimeError("call build() before save() on a Saver that was made with defer_build=True")
+        if not isinstance(sess, Session):
+            raise TypeError(f"expected a Session, but got {sess!r:.60}. For a monitored one, pass its _tf_sess()")
         prefix, listing = os.fsdecode(save_path), latest_filename or STATE_FILE
-        folder = os.path.dirname(prefix)
         if os.path.dirname(listing):
             raise ValueError(f"latest_filename must be a name without a folder, not {listing!r}")
-        if global_step is not None:
-            step = int(sess.run(global_step) if hasattr(global_step, "graph") else global_step)
-            prefix = f"{prefix}-{step:08d}" if self._pad_step_number else f"{prefix}-{step}"
-        elif os.path.basename(prefix) == listing:
+        if global_step is None and os.path.basename(prefix) == listing:
             raise ValueError(f"a checkpoint cannot be named {listing!r}: that file lists the folder's checkpoints")
-        session = _session_of(sess)
-        if not self._is_empty:
-            is_v2 = self.saver_def.version == state.SaverDef.V2  # which makes the last folder, as in TensorFlow
-            if not os.path.isdir((os.path.dirname(os.path.abspath(folder)) if is_v2 else folder) or os.curdir):
-                raise ValueError(f"Parent directory of {prefix} doesn't exist, can't save. Make it with os.makedirs")
-            with session._granting([prefix]):
-                saved = session.run(self.saver_def.save_tensor_name, {self.saver_def.filename_tensor_name: prefix})
-            # This name is deleted in its turn, so an imported saver may only add the ending of V1's shards to it.
-            if re.fullmatch(re.escape(prefix) + r"-\?{5}-of-\d{5}", os.fsdecode(saved)):
-                prefix = os.fsdecode(saved)
-        if write_meta_graph:
-            with session.graph.as_default():
-                meta_graph = self.export_meta_graph(strip_default_attrs=strip_default_attrs)
-            write_graph(meta_graph, *os.path.split(state.meta_graph_filename(prefix, meta_graph_suffix)), as_text=False)
-            if save_debug_info:
-                from thawgraph.v1._saving.meta_graphs import save_source_lines
+        with self._saving:  # or a slow save from a supervisor's thread could be recorded after a later step's
+            if global_step is not None:
+                step = int(sess.run(global_step) if hasattr(global_step, "graph") else global_step)
+                prefix = f"{prefix}-{step:08d}" if self._pad_step_number else f"{prefix}-{step}"
+            if not self._is_empty:
+                prefix = self._write_variables(sess, prefix)
+            if write_meta_graph:
+                meta_file = state.meta_graph_filename(prefix, meta_graph_suffix)
+                with sess.graph.as_default():
+                    self.export_meta_graph(
+                        meta_file, strip_default_attrs=strip_default_attrs, save_debug_info=save_debug_info
+                    )
+            if write_state and not self._is_empty:  # last, so that the file never names a checkpoint that is not whole
+                self._record(prefix, listing, meta_graph_suffix)
+        return None if self._is_empty else prefix
 
-                save_source_lines(session.graph, state.meta_graph_filename(prefix, meta_graph_suffix))
-        if self._is_empty:
-            return None
-        if write_state:  # last, so that the file never names a checkpoint that is not whole
-            self._record(prefix, folder, listing, meta_graph_suffix)
-        return prefix
+    def _write_variables(self, session: Session, prefix: str) -> str:
+        """Return the name by which the checkpoint is restored, and in its turn deleted."""
+        folder = os.path.dirname(prefix)
+        is_v2 = self.saver_def.version == state.SaverDef.V2  # which makes the last folder, as in TensorFlow
+        if not os.path.isdir((os.path.dirname(os.path.abspath(folder)) if is_v2 else folder) or os.curdir):
+            raise ValueError(f"Parent directory of {prefix} doesn't exist, can't save. Make it with os.makedirs")
+        with session._granting([prefix]):
+            saved = session.run(self.saver_def.save_tensor_name, {self.saver_def.filename_tensor_name: prefix})
+        # An imported saver must not choose what is deleted, so it may only add the ending of V1's shards.
+        is_sharded = re.fullmatch(re.escape(prefix) + r"-\?{5}-of-\d{5}", os.fsdecode(saved))
+        return os.fsdecode(saved) if is_sharded else prefix
 
-    def _record(self, prefix: str, folder: str, listing: str, meta_graph_suffix: str) -> None:
-        limit, expired = self.saver_def.max_to_keep, []
+    def _record(self, prefix: str, listing: str, meta_graph_suffix: str) -> None:
+        folder, limit, expired = os.path.dirname(prefix), self.saver_def.max_to_keep, []
         if limit:
             others = [item for item in self._last_checkpoints if os.path.abspath(item[0]) != os.path.abspath(prefix)]
             kept = [*others, (prefix, time.time())]
@@ -209,7 +193,8 @@ class Saver:
             raise ValueError(
                 f"The passed save_path is not a valid checkpoint: {prefix}. Give its prefix, with no suffix"
             )
-        session = _session_of(sess)
+        if not isinstance(session := getattr(sess, "_sess", sess), Session):  # a monitored session holds one
+            raise TypeError(f"expected a Session, but got {sess!r:.60}")
         with session._granting([prefix], write=False):
             session.run(self.saver_def.restore_op_name, {self.saver_def.filename_tensor_name: prefix})
 
@@ -236,9 +221,3 @@ class Saver:
             clear_devices=clear_devices,
             save_debug_info=save_debug_info,
         )
-
-
-def _session_of(sess: Any) -> Session:
-    if not isinstance(sess, Session):
-        raise TypeError(f"expected a Session, but got {sess!r:.60}. For a monitored one, pass its raw_session()")
-    return sess

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from thawgraph.v1._core.basics import group
 from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._core.raw import raw
-from thawgraph.v1._core.tensor import Operation, Tensor
+from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._saving.saveables import Saveable, SaveSpec
 from thawgraph.v1._saving.state import SaverDef
 
@@ -23,7 +24,7 @@ def add_saver_ops(saveables: Sequence[Saveable], saver_def: Any, filename: str, 
     specs = [spec for saveable in saveables for spec in saveable.specs]
     saved = _save(prefix, specs, saver_def.version == SaverDef.V2, saver_def.sharded)
     restored = _restore(prefix, saveables, specs, reshape)
-    restore_all = _group([_group(restored, "restore_shard")] if saver_def.sharded else restored, "restore_all")
+    restore_all = group(group(restored, name="restore_shard") if saver_def.sharded else restored, name="restore_all")
     saver_def.filename_tensor_name, saver_def.save_tensor_name = prefix.name, saved.name
     saver_def.restore_op_name = restore_all.name
 
@@ -63,8 +64,3 @@ def _restore(prefix: Tensor, saveables: Sequence[Saveable], specs: Sequence[Save
 
 def _shape(tensor: Tensor) -> Any:
     return np.array(tensor.shape.as_list(), np.int32) if tensor.shape.is_fully_defined() else raw.Shape(tensor)
-
-
-def _group(operations: Sequence[Any], name: str) -> Operation:
-    with get_default_graph().control_dependencies(operations):
-        return raw.NoOp(name=name)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import platform
 import threading
@@ -61,10 +63,10 @@ class FileWriter:
     def _open(self) -> None:
         with translated():
             os.makedirs(self._logdir, exist_ok=True)
-            second = int(time.time())
-            while os.path.exists(path := self._path(second)):  # TensorBoard reads the files in the order of their names
-                second += 1
-            self._writer = RecordWriter(open(path, "xb"))  # noqa: SIM115 (`close` closes it)
+            for second in itertools.count(int(time.time())):  # TensorBoard reads the files in the order of their names
+                with contextlib.suppress(FileExistsError):  # another writer's, perhaps of another process
+                    self._writer = RecordWriter(open(self._path(second), "xb"))  # noqa: SIM115 (`close` closes it)
+                    break
         self._finish = weakref.finalize(self, self._writer.close)
         self._add(None, file_version="brain.Event:2")
 
