@@ -117,3 +117,17 @@ def test_the_gradient_function_of_an_imported_library_is_confined(tmp_path):
         tf.Session().run(slope)
     assert not (tmp_path / "made").exists()
     assert tf.Session(allow=[tmp_path]).run(slope) == [1]
+
+
+def test_a_partial_run_refuses_to_repeat_an_update():
+    count, later = tf.Variable(0), tf.placeholder(tf.int32, [])
+    update = count.assign_add(1).op
+    with tf.control_dependencies([update]):
+        result = tf.identity(later)
+    with tf.Session() as sess:
+        sess.run(count.initializer)
+        handle = sess.partial_run_setup([update, result], [later])
+        sess.partial_run(handle, update)
+        with pytest.raises(tf.errors.UnimplementedError, match="AssignAdd"):
+            sess.partial_run(handle, result, {later: 1})
+        assert sess.run(count) == 1

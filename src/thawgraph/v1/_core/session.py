@@ -14,9 +14,10 @@ from thawgraph.runtime.garbage import note_dropped
 from thawgraph.runtime.options import Engine, Options
 from thawgraph.v1._core import settings
 from thawgraph.v1._core.access import SessionState
-from thawgraph.v1._core.errors import translate
+from thawgraph.v1._core.errors import InvalidArgumentError, translate
 from thawgraph.v1._core.fetches import Arrange, read_feeds, read_fetches
 from thawgraph.v1._core.graph import Graph, get_default_graph
+from thawgraph.v1._core.partial_runs import PartialRun
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._core.threads import defaults, pushed
 
@@ -150,6 +151,16 @@ class Session:
         read_fetches(fetches, self._graph, {})
         keys = list(feed_list or ())
         return lambda *values, **options: self.run(fetches, dict(zip(keys, values, strict=True)), **options)
+
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
+        """Begin a run whose fetches and feeds come in several calls of `partial_run`. Return its handle."""
+        return PartialRun(self, fetches, feeds)
+
+    def partial_run(self, handle: PartialRun, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Go on with that run. What an earlier call fed or computed keeps its value."""
+        if not isinstance(handle, PartialRun) or handle.session is not self:
+            raise InvalidArgumentError(None, None, "the handle must come from this session's partial_run_setup")
+        return handle.step(fetches, feed_dict or {})
 
     def list_devices(self) -> list[DeviceAttributes]:
         return [DeviceAttributes(_DEVICE, "CPU")]
