@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 
 def is_nested(seq: Any) -> bool:
     """Whether the value is a container rather than a leaf."""
-    return isinstance(seq, list | tuple | Mapping | range)
+    return isinstance(seq, list | tuple | Mapping | MappingView | range)
 
 
-def _children(structure: Any) -> Sequence[Any]:
+is_sequence = is_nested  # its name in TensorFlow 1
+
+
+def _children(structure: Any) -> Iterable[Any]:
     return [structure[key] for key in sorted(structure)] if isinstance(structure, Mapping) else structure
 
 
@@ -19,7 +22,7 @@ def rebuild(like: Any, items: Iterable[Any]) -> Any:
     """Return a list or tuple of the same class as `like`."""
     if hasattr(like, "_fields"):
         return type(like)(*items)
-    return list(items) if isinstance(like, range) else type(like)(items)
+    return list(items) if isinstance(like, MappingView | range) else type(like)(items)
 
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:

@@ -42,11 +42,11 @@ def _checked(result: Any, types: Sequence[Any]) -> list[Any]:
 def py_func(
     func: Callable[..., Any], inp: Sequence[Any], Tout: Any, stateful: bool = True, name: str | None = None
 ) -> Any:
-    """Call a function of NumPy arrays during the run. Return a tensor, or a list where `Tout` is a list."""
+    """Call a function of NumPy arrays and scalars during the run. Return a tensor, or a list where `Tout` is a list."""
 
     def call(*arrays: Any) -> Any:
         try:
-            return _checked(func(*arrays), types)
+            return _checked(func(*(x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in arrays)), types)
         except OpError:
             raise
         except Exception as error:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from thawgraph.proto import message_class
 from thawgraph.v1._core.collections import GraphKeys
 from thawgraph.v1._core.graph import get_default_graph
 from thawgraph.v1._platform import logs
 from thawgraph.v1._saving.files import write_graph
-from thawgraph.v1._summaries.events import FileWriterCache
+from thawgraph.v1._summaries.events import FileWriterCache, SessionLog, Summary
 from thawgraph.v1._training.hook import (
     SecondOrStepTimer,
     SessionRunArgs,
@@ -110,6 +109,8 @@ class CheckpointSaverHook(_StepHook):
             listener.before_save(session, step)
         saver = self._saver or getattr(self._scaffold, "saver", None) or _only_saver(session.graph)
         saver.save(session, self._prefix, global_step=step, write_meta_graph=self._saves_graph)
+        saved = SessionLog(status=SessionLog.CHECKPOINT, checkpoint_path=self._prefix)
+        FileWriterCache.get(self._folder).add_session_log(saved, step)
         verdicts = [listener.after_save(session, step) for listener in self._listeners]
         return any(verdicts)
 
@@ -139,16 +140,20 @@ class SummarySaverHook(_StepHook):
 
     def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
         op = self._scaffold.summary_op if self._op is None else self._op
-        self._due = self._current(run_context.session)
-        if op is None or not self._writer or not self._timer.should_trigger_for_step(self._due):
+        coming = self._current(run_context.session) + 1  # a summary is filed under the step that its run completes
+        if op is None or not self._writer or not self._timer.should_trigger_for_step(coming):
             return None
         return SessionRunArgs(op if isinstance(op, list) else [op])
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        if run_values.results is not None:
-            self._timer.update_last_triggered_step(self._due)
-            for summary in run_values.results:
-                self._writer.add_summary(summary, self._due)
+        if run_values.results is None:
+            return
+        step = self._current(run_context.session)
+        if self._timer.last_triggered_step() is None:  # TensorBoard then drops what an earlier run wrote from here on
+            self._writer.add_session_log(SessionLog(status=SessionLog.START), step)
+        self._timer.update_last_triggered_step(step)
+        for summary in run_values.results:
+            self._writer.add_summary(summary, step)
 
     def end(self, session: Any = None) -> None:
         if self._writer:
@@ -175,7 +180,7 @@ class StepCounterHook(_StepHook):
                 logs.info("global_step/sec: %g", steps / seconds)
                 if self._writer:
                     value = {"tag": f"{self._step.op.name}/sec", "simple_value": steps / seconds}
-                    self._writer.add_summary(message_class("Summary")(value=[value]), step)
+                    self._writer.add_summary(Summary(value=[value]), step)
 
 
 class LoggingTensorHook(SessionRunHook):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from thawgraph.errors import UnsupportedError
 from thawgraph.v1._core.errors import OutOfRangeError
 from thawgraph.v1._core.graph import Graph
+from thawgraph.v1._core.protos import RunMetadata, RunOptions
 from thawgraph.v1._core.session import Session
 from thawgraph.v1._data.coordinator import Coordinator
 from thawgraph.v1._data.queue_runners import start_queue_runners
@@ -30,19 +31,23 @@ class MonitoredSession:
         self._hooks, self._grace, self._should_stop = list(hooks or ()), stop_grace_period_secs, False
         for hook in self._hooks:
             hook.begin()
-        self._session: Session = (session_creator or ChiefSessionCreator()).create_session()
+        # To save by hand, programs reach the plain session through this private name, or through `_tf_sess`.
+        self._sess: Session = (session_creator or ChiefSessionCreator()).create_session()
         self._coordinator = Coordinator((OutOfRangeError, StopIteration))
-        start_queue_runners(self._session, self._coordinator)
+        start_queue_runners(self._sess, self._coordinator)
         for hook in self._hooks:
-            hook.after_create_session(self._session, self._coordinator)
+            hook.after_create_session(self._sess, self._coordinator)
 
     @property
     def graph(self) -> Graph:
-        return self._session.graph
+        return self._sess.graph
+
+    def _tf_sess(self) -> Session:
+        return self._sess
 
     def should_stop(self) -> bool:
         """Whether a hook or an input thread has asked to stop."""
-        return self._should_stop or self._session._closed or self._coordinator.should_stop()
+        return self._should_stop or self._sess._closed or self._coordinator.should_stop()
 
     def run(
         self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, options: Any = None, run_metadata: Any = None
@@ -51,14 +56,16 @@ class MonitoredSession:
         self._coordinator.raise_requested_exception()
         if self._should_stop:
             raise RuntimeError("run was called although should_stop() is true")
-        context, feeds = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._session), dict(feed_dict or {})
+        context, feeds = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._sess), dict(feed_dict or {})
         requests = [hook.before_run(context) or SessionRunArgs(None) for hook in self._hooks]
+        options = _widest([options, *(request.options for request in requests)])
+        run_metadata = RunMetadata() if run_metadata is None else run_metadata
         for request in requests:
             if twice := feeds.keys() & (request.feed_dict or {}).keys():
                 raise RuntimeError(f"{twice} is fed both by a hook and by another hook or the caller")
             feeds.update(request.feed_dict or {})
         extra = {index: request.fetches for index, request in enumerate(requests) if request.fetches is not None}
-        results, extra_results = self._session.run((fetches, extra), feeds, options, run_metadata)
+        results, extra_results = self._sess.run((fetches, extra), feeds, options, run_metadata)
         for index, hook in enumerate(self._hooks):
             hook.after_run(context, SessionRunValues(extra_results.get(index), options, run_metadata))
         self._should_stop = context.stop_requested
@@ -68,17 +75,17 @@ class MonitoredSession:
         self._close(failed=False)
 
     def _close(self, failed: bool) -> None:
-        if self._session._closed:
+        if self._sess._closed:
             raise RuntimeError("the session is closed already")
         try:
             for hook in () if failed else self._hooks:
-                hook.end(self._session)
+                hook.end(self._sess)
         finally:
             self._coordinator.request_stop()
             try:
                 self._coordinator.join(stop_grace_period_secs=self._grace, ignore_live_threads=True)
             finally:
-                self._session.close()
+                self._sess.close()
                 self.graph._unsafe_unfinalize()
 
     def __enter__(self) -> MonitoredSession:
@@ -88,6 +95,12 @@ class MonitoredSession:
         is_normal = kind is None or issubclass(kind, OutOfRangeError | StopIteration)
         self._close(failed=not is_normal)
         return is_normal
+
+
+def _widest(options: Sequence[Any]) -> Any:
+    """Return the `RunOptions` that trace and wait as much as any of these do. Some may be None."""
+    fields = ("trace_level", "timeout_in_ms")
+    return RunOptions(**{field: max(getattr(each, field, 0) for each in options) for field in fields})
 
 
 class SingularMonitoredSession(MonitoredSession):
@@ -107,7 +120,7 @@ class SingularMonitoredSession(MonitoredSession):
         super().__init__(creator, hooks, stop_grace_period_secs)
 
     def raw_session(self) -> Session:
-        return self._session
+        return self._sess
 
 
 def MonitoredTrainingSession(
@@ -131,11 +144,8 @@ def MonitoredTrainingSession(
     """Return a session that resumes from `checkpoint_dir`, and writes checkpoints and summaries there."""
     if not is_chief:
         raise UnsupportedError("there is no chief to wait for: thawgraph trains in one process. Use is_chief=True")
-    scaffold, summary_dir, standard = (
-        scaffold or Scaffold(),
-        summary_dir or checkpoint_dir,
-        list(chief_only_hooks or ()),
-    )
+    scaffold, summary_dir = scaffold or Scaffold(), summary_dir or checkpoint_dir
+    standard = list(chief_only_hooks or ())
     if summary_dir and log_step_count_steps:
         standard.append(StepCounterHook(log_step_count_steps, output_dir=summary_dir))
     steps, seconds = _either(save_summaries_steps, save_summaries_secs, default=100)

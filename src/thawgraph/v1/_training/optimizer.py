@@ -14,7 +14,8 @@ from thawgraph.v1._core.graph import graph_of
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import colocate_with, control_dependencies, init_scope, name_scope
 from thawgraph.v1._core.tensor import Operation, Tensor
-from thawgraph.v1._training.slots import create_slot, create_zeros_slot
+from thawgraph.v1._training.slots import create_slot_with_initializer
+from thawgraph.v1._variables.initializers import Zeros
 from thawgraph.v1._variables.kinds import ResourceVariable
 from thawgraph.v1._variables.updates import assign_add
 from thawgraph.v1._variables.variable import Variable
@@ -164,18 +165,18 @@ class Optimizer:
         return group(*update_ops, name=name_scope)
 
     def _get_or_make_slot(self, var: Variable, val: Any, slot_name: str, op_name: str) -> Variable:
-        slots = self._slots.setdefault(slot_name, {})
-        if var._storage not in slots:
-            slots[var._storage] = create_zeros_slot(var, op_name) if val is None else create_slot(var, val, op_name)
-        return slots[var._storage]
+        return self._get_or_make_slot_with_initializer(var, val, var.shape, var.dtype, slot_name, op_name)
 
     def _get_or_make_slot_with_initializer(
         self, var: Variable, initializer: Any, shape: Any, dtype: Any, slot_name: str, op_name: str
     ) -> Variable:
-        return self._get_or_make_slot(var, initializer, slot_name, op_name)
+        slots = self._slots.setdefault(slot_name, {})
+        if var._storage not in slots:
+            slots[var._storage] = create_slot_with_initializer(var, initializer, shape, dtype, op_name)
+        return slots[var._storage]
 
     def _zeros_slot(self, var: Variable, slot_name: str, op_name: str) -> Variable:
-        return self._get_or_make_slot(var, None, slot_name, op_name)
+        return self._get_or_make_slot(var, Zeros(), slot_name, op_name)
 
     def _create_non_slot_variable(self, initial_value: Any, name: str, colocate_with: Variable) -> Variable:
         key = name, colocate_with.graph

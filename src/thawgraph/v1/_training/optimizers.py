@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from thawgraph.ir import registry
 from thawgraph.v1._core.basics import group
@@ -28,6 +28,8 @@ class _OneOpOptimizer(Optimizer):
 
     _formula: str  # the op's name after "Apply"
     _slot_ports: tuple[str, ...] = ()  # the slots, in the order of the op's ports
+    # Programs fetch some of the scalars, and subclasses use them, by TensorFlow's private names: these, by port.
+    _attributes: ClassVar[dict[str, str]] = {}
 
     def _settings(self) -> dict[str, Any]:
         """Return the op's scalar inputs by port."""
@@ -44,6 +46,7 @@ class _OneOpOptimizer(Optimizer):
     def _prepare(self) -> None:
         settings = self._settings().items()
         self._scalars = {port: convert(self._call_if_callable(value), name=port) for port, value in settings}
+        vars(self).update({attribute: self._scalars[port] for port, attribute in self._attributes.items()})
 
     def _apply(self, form: str, var: Variable, **operands: Tensor) -> Any:
         op_type = f"{'Resource' * isinstance(var, ResourceVariable)}{form}{self._formula}"
@@ -72,6 +75,7 @@ class GradientDescentOptimizer(_OneOpOptimizer):
     """Plain gradient descent."""
 
     _formula = "GradientDescent"
+    _attributes: ClassVar = {"alpha": "_learning_rate_tensor"}
 
     def __init__(self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent") -> None:
         super().__init__(use_locking, name)
@@ -91,6 +95,7 @@ class MomentumOptimizer(_OneOpOptimizer):
     """Gradient descent with momentum."""
 
     _formula, _slot_ports = "Momentum", ("momentum",)
+    _attributes: ClassVar = {"lr": "_learning_rate_tensor", "momentum": "_momentum_tensor"}
 
     def __init__(
         self,
@@ -114,6 +119,7 @@ class AdamOptimizer(_OneOpOptimizer):
     """Kingma and Ba's Adam. A sparse gradient still decays the moments of all rows."""
 
     _formula, _slot_ports = "Adam", ("m", "v")
+    _attributes: ClassVar = {port: f"_{port}_t" for port in ("lr", "beta1", "beta2", "epsilon")}
 
     def __init__(
         self,
@@ -140,10 +146,6 @@ class AdamOptimizer(_OneOpOptimizer):
     def _settings(self) -> dict[str, Any]:
         powers = {"beta1_power": self._powers[0], "beta2_power": self._powers[1]}
         return powers | {"lr": self._lr, "beta1": self._beta1, "beta2": self._beta2, "epsilon": self._epsilon}
-
-    def _prepare(self) -> None:
-        super()._prepare()
-        self._lr_t = self._scalars["lr"]  # programs fetch it to log the rate
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
         power1, power2, lr, beta1, beta2, epsilon = (_as_type_of(var, value) for value in self._scalars.values())

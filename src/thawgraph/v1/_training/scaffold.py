@@ -71,6 +71,7 @@ class Scaffold:
         for part, (key, make) in defaults.items():
             if getattr(self, part) is None:
                 setattr(self, part, self.get_or_default(part, key, make))
+        self.saver.build()
         get_default_graph().finalize()
         return self
 

@@ -13,7 +13,8 @@ from thawgraph.v1._core.graph import Graph, get_default_graph
 from thawgraph.v1._core.session import Session
 from thawgraph.v1._data.coordinator import Coordinator
 from thawgraph.v1._data.queue_runners import start_queue_runners
-from thawgraph.v1._summaries.events import FileWriter
+from thawgraph.v1._saving.files import write_graph
+from thawgraph.v1._summaries.events import FileWriter, SessionLog
 from thawgraph.v1._training.scaffold import ChiefSessionCreator, Scaffold
 from thawgraph.v1._variables.listing import get_global_step
 
@@ -61,6 +62,8 @@ class Supervisor:
             self._scaffold.init_fn = (lambda scaffold, session: init_fn(session)) if init_fn else None
             self._scaffold.finalize()
             self.global_step = get_global_step() if _is_default(global_step) else global_step
+        self.init_op, self.init_feed_dict = None if init_op is None else self._scaffold.init_op, init_feed_dict
+        self.ready_op = None if ready_op is None else self._scaffold.ready_op
         self.saver = None if saver is None else self._scaffold.saver
         self.summary_op = self._scaffold.summary_op if _is_default(summary_op) else summary_op
         self.summary_writer = (
@@ -80,6 +83,8 @@ class Supervisor:
         with self._graph.as_default():
             folder = None if self.saver is None else self._logdir
             session = ChiefSessionCreator(self._scaffold, master, config, folder).create_session()
+        if self._logdir:
+            write_graph(self._graph.as_graph_def(add_shapes=True), self._logdir, "graph.pbtxt")
         if self.summary_writer is not None:
             self.summary_writer.reopen()
             self.summary_writer.add_graph(self._graph)
@@ -90,6 +95,8 @@ class Supervisor:
 
     def start_standard_services(self, sess: Session) -> list[threading.Thread]:
         """Start the threads that save and that write summaries."""
+        if self.summary_writer is not None and self.global_step is not None:
+            self.summary_writer.add_session_log(SessionLog(status=SessionLog.START), sess.run(self.global_step))
         threads = []
         if self.save_summaries_secs and self.summary_writer is not None and self.summary_op is not None:
             threads.append(
@@ -164,6 +171,11 @@ class Supervisor:
                 self.stop(close_summary_writer=close_summary_writer)
             finally:
                 session.close()
+
+    # The names that these had first.
+    Loop, PrepareSession, RequestStop, ShouldStop = loop, prepare_or_wait_for_session, request_stop, should_stop
+    StartQueueRunners, StartStandardServices, Stop = start_queue_runners, start_standard_services, stop
+    StopOnException, SummaryComputed, WaitForStop = stop_on_exception, summary_computed, wait_for_stop
 
 
 def _is_default(part: Any) -> bool:
