@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thawgraph import dtypes
+from thawgraph import dtypes, limits
 from thawgraph.emit.emitter import Emitter
 from thawgraph.emit.guards import with_valid_ranks
 from thawgraph.emit.symbol import Decline, Symbol
@@ -15,7 +15,8 @@ from thawgraph.ir import registry
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import CHECKED, FAILS, LEAVES, Graph, Node, Value
 from thawgraph.ir.kernels import BAD_ARGUMENT_ERRORS
-from thawgraph.shapes import NotKnown
+from thawgraph.ir.sizes import bytes_of
+from thawgraph.shapes import NotKnown, Shape
 
 
 def emit_body(e: Emitter, body: Graph, arguments: Sequence[Symbol]) -> list[Symbol]:
@@ -45,6 +46,8 @@ def emit_nodes(e: Emitter, nodes: Iterable[Node], symbols: MutableMapping[Value,
             raise Decline("it keeps state" if op and op.state else "it has no lowering")
         if FAILS in node.attrs:
             raise Decline("it fails on these inputs")
+        if not e.is_export and any(map(_is_too_large, (*node.inputs, *node.outputs))):
+            raise Decline("its tensors are past the limits on memory")
         # A file has a table as it is at the export, so its rules are shown the value that holds one.
         takes_tables = rule is op.export_rule
         inputs: list[Any] = [
@@ -72,6 +75,12 @@ def emit_nodes(e: Emitter, nodes: Iterable[Node], symbols: MutableMapping[Value,
 def _makes_nothing(node: Node) -> bool:
     """Whether its outputs are known to be empty, which ONNX forbids for some ops and handles loosely in others."""
     return FAILS not in node.attrs and all(x.shape.is_static and not x.shape.size for x in node.outputs)
+
+
+def _is_too_large(value: Value) -> bool:
+    """Rules build tables as long as an axis, so the sizes that are known count even beside unknown ones and zeros."""
+    sizes = (size for size in value.shape.dims or () if size > 0)
+    return bytes_of(value.dtype, Shape(sizes)) > limits.current().tensor_bytes
 
 
 def symbol_of(e: Emitter, value: Value, symbols: MutableMapping[Value, Symbol]) -> Symbol:

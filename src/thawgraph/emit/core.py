@@ -23,6 +23,12 @@ def invert(perm: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(perm)), key=perm.__getitem__))
 
 
+def moves_nothing(x: Symbol) -> bool:
+    """Whether a pending transpose only moves axes of size one, and so leaves the elements in their order."""
+    moved = [axis for axis, size in zip(x.perm, x.shape, strict=True) if size != 1] if x.perm else []
+    return moved == sorted(moved)
+
+
 class EmitterCore:
     """`e.Add(x, 1)` emits the ONNX op of that name.
 
@@ -112,6 +118,10 @@ class EmitterCore:
         where = x.perm or tuple(range(len(x.shape)))
         return (self.transpose(x, invert(where)) if x.perm else x), where
 
+    def laid_out(self, x: Symbol) -> Symbol:
+        """Return `x` with its pending transpose carried out."""
+        return x if x.perm is None else Symbol(self.name_of(x), x.dtype, x.shape)
+
     def name_of(self, x: Symbol) -> str:
         """Return the name of an ONNX tensor that holds `x` in TensorFlow's layout."""
         if x.dtype not in self.storable:
@@ -122,8 +132,7 @@ class EmitterCore:
             return x.name
         if (x.name, x.perm) not in self._transposed:
             stored = self.stored(x)[0]
-            moved = [axis for axis, size in zip(x.perm, x.shape, strict=True) if size != 1]
-            if moved == sorted(moved) and x.shape.is_static:
+            if moves_nothing(x) and x.shape.is_static:
                 result = self.Reshape(stored, list(x.shape), allowzero=1)
             else:
                 result = self.Transpose(stored, perm=list(x.perm))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thawgraph import dtypes
-from thawgraph.emit.core import EmitterCore, invert
+from thawgraph.emit.core import EmitterCore, invert, moves_nothing
 from thawgraph.emit.symbol import Symbol
 from thawgraph.shapes import UNKNOWN, Dim, Shape, known, normalize_axis
 
@@ -51,8 +51,7 @@ class Emitter(EmitterCore):
         target = self.cast(dims, dtypes.int64) if isinstance(dims, Symbol) else self.vector(dims)
         if x.const is not None and target.const is not None:
             return self.constant(x.const.reshape(target.const), x.dtype)
-        moved = [axis for axis, size in zip(x.perm, x.shape, strict=True) if size != 1] if x.perm else []
-        result = self.Reshape(self.stored(x)[0] if moved and moved == sorted(moved) else x, target, allowzero=1)
+        result = self.Reshape(self.stored(x)[0] if x.perm and moves_nothing(x) else x, target, allowzero=1)
         if target.const is not None:
             result.shape = Shape(UNKNOWN if size < 0 else size for size in target.const.tolist())
         elif isinstance(rank := target.shape.size, int):

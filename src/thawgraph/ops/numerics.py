@@ -28,3 +28,12 @@ def splits_of(lengths: Array | Sequence[int]) -> Array:
 def round_half_away(x: Any) -> Any:
     whole = np.trunc(x)
     return whole + np.trunc((x - whole) * x.dtype.type(2))
+
+
+def divide_towards_zero(x: Array, divisor: Any) -> Array:
+    """Divide integers as C does."""
+    return (x - np.fmod(x, divisor)) // divisor
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))

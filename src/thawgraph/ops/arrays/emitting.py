@@ -15,6 +15,7 @@ from thawgraph.emit.emitter import END
 from thawgraph.shapes import UNKNOWN, Shape, known
 
 Size = int | Symbol  # known now, or an int64 vector of length one
+REDUCTIONS: dict[np.ufunc, str] = {np.add: "add", np.multiply: "mul", np.maximum: "max", np.minimum: "min"}
 
 
 def as_int64(e: Emitter, x: Symbol) -> Symbol:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.ops.arrays.common import check_operands, pairs, zero
 from thawgraph.ops.arrays.emitting import as_int64, with_rank
 from thawgraph.ops.calculus import shape_of, vector_of
@@ -58,7 +60,9 @@ def pad_v2(x: Array, paddings: Array, constant_values: Array) -> Array:
         return x
     check_operands(pad, x, paddings)
     spans = list(zip(x.shape, paddings.tolist(), strict=True))
-    y = np.full([before + size + after for size, (before, after) in spans], constant_values, x.dtype)
+    shape = [before + size + after for size, (before, after) in spans]
+    reserve(math.prod(shape) * x.itemsize, "the padded input")  # other kernels call this one
+    y = np.full(shape, constant_values, x.dtype)
     y[tuple(slice(before, before + size) for size, (before, _) in spans)] = x
     return y
 

@@ -19,7 +19,7 @@ from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.arrays.common import vector, vector_or_scalar
 from thawgraph.ops.arrays.emitting import as_int64, count_into, element, with_rank
-from thawgraph.ops.calculus import reshape_like, vector_of
+from thawgraph.ops.calculus import conjugate, reshape_like, vector_of
 from thawgraph.shapes import UNKNOWN, Dim, NotKnown, Shape, differ, known, normalize_axis, product
 
 _MAX_ELEMENTS = 2**56  # with more, the number of their bytes may overflow
@@ -183,7 +183,7 @@ def _(e: Emitter, x: Symbol, perm: Symbol) -> Symbol:
 
 @composite("ConjugateTranspose", "x: T, perm: Tperm -> y: T")
 def conjugate_transpose(b: Builder, x: Value, perm: Value) -> Value:
-    return b.Transpose(b.Conj(x) if x.dtype.is_complex else x, perm)
+    return b.Transpose(conjugate(b, x), perm)
 
 
 @transpose.grad("x")

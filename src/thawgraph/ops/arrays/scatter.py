@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
 
 import numpy as np
 
@@ -17,18 +16,10 @@ from thawgraph.ir.op import Op
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.arrays.combining import combine_rows
 from thawgraph.ops.arrays.common import zero
-from thawgraph.ops.arrays.emitting import indices_into, scatter_at
+from thawgraph.ops.arrays.emitting import REDUCTIONS, indices_into, scatter_at
 from thawgraph.ops.arrays.gather import BadIndicesPolicy, rows_in_range
 from thawgraph.ops.calculus import indicator, options_of, size_along
 from thawgraph.shapes import UNKNOWN, Shape, known
-
-_REDUCTIONS: dict[np.ufunc | None, str] = {
-    None: "none",
-    np.add: "add",
-    np.subtract: "add",
-    np.maximum: "max",
-    np.minimum: "min",
-}
 
 
 def scatter_nd_into(
@@ -70,7 +61,9 @@ def _check_updates(target: Shape, indices: Shape, updates: Shape) -> None:
         raise InvalidArgumentError(f"the updates must have shape {wanted}, but have {updates}")
 
 
-def _scatter(name: str, first_port: str, combine: np.ufunc | None, reduction: Literal["none", "add", ""]) -> Op:
+def _scatter(name: str, first_port: str, combine: np.ufunc | None) -> Op:
+    reduction = REDUCTIONS[np.add if combine is np.subtract else combine] if combine else "none"
+
     @op(name, f"{first_port}: T, indices: Tindices, updates: T -> output: T")
     def kernel(x: Array, indices: Array, updates: Array, *, bad_indices_policy: BadIndicesPolicy = "") -> Array:
         y = x.copy()
@@ -83,7 +76,7 @@ def _scatter(name: str, first_port: str, combine: np.ufunc | None, reduction: Li
             _check_updates(x.shape, indices.shape.with_min_rank(2), updates.shape)
         return x.shape
 
-    if reduction:
+    if combine in (None, np.add):
 
         @kernel.lower
         def _(e: Emitter, x: Symbol, indices: Symbol, updates: Symbol, *, bad_indices_policy: str) -> Symbol:
@@ -100,7 +93,7 @@ def _scatter(name: str, first_port: str, combine: np.ufunc | None, reduction: Li
         indices = e.unsqueeze(indices, [1]) if len(indices.shape) == 1 else indices
         if combine in (np.maximum, np.minimum) and x.dtype.is_floating:  # a NaN never wins
             updates = e.Where(e.IsNaN(updates), -np.inf if combine is np.maximum else np.inf, updates)
-        return scatter_at(e, x, indices, e.Neg(updates) if combine is np.subtract else updates, _REDUCTIONS[combine])
+        return scatter_at(e, x, indices, e.Neg(updates) if combine is np.subtract else updates, reduction)
 
     return kernel
 
@@ -116,24 +109,24 @@ def _at_indices(b: Builder, node: Node, tensor: Value) -> Value:
     return b.GatherNd(tensor, node.inputs[1], **options_of(node))
 
 
-@_scatter("TensorScatterUpdate", "tensor", None, "none").grad("tensor", "updates")
+@_scatter("TensorScatterUpdate", "tensor", None).grad("tensor", "updates")
 def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     _, indices, updates = node.inputs
     return b.TensorScatterUpdate(dy, indices, b.ZerosLike(updates), **options_of(node)), _at_indices(b, node, dy)
 
 
-@_scatter("TensorScatterAdd", "tensor", np.add, "add").grad("tensor", "updates")
+@_scatter("TensorScatterAdd", "tensor", np.add).grad("tensor", "updates")
 def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     return dy, _at_indices(b, node, dy)
 
 
-@_scatter("TensorScatterSub", "tensor", np.subtract, "").grad("tensor", "updates")
+@_scatter("TensorScatterSub", "tensor", np.subtract).grad("tensor", "updates")
 def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     return dy, b.Neg(_at_indices(b, node, dy))
 
 
-@_scatter("TensorScatterMax", "tensor", np.maximum, "").grad("tensor", "updates")
-@_scatter("TensorScatterMin", "tensor", np.minimum, "").grad("tensor", "updates")
+@_scatter("TensorScatterMax", "tensor", np.maximum).grad("tensor", "updates")
+@_scatter("TensorScatterMin", "tensor", np.minimum).grad("tensor", "updates")
 def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     """Elements that tie share it equally."""
     (x, indices, updates), y = node.inputs, node.output()
@@ -142,7 +135,7 @@ def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     return b.Mul(kept, share), b.Mul(taken, _at_indices(b, node, share))
 
 
-@_scatter("ScatterNdNonAliasingAdd", "input", np.add, "add").grad("input", "updates")
+@_scatter("ScatterNdNonAliasingAdd", "input", np.add).grad("input", "updates")
 def _(b: Builder, node: Node, dy: Value) -> tuple[Value, Value]:
     if node.inputs[1].shape.rank == 1:
         return dy, b.GatherNd(dy, b.ExpandDims(node.inputs[1], 1), **options_of(node))

@@ -16,6 +16,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
+from thawgraph.limits import reserve
 from thawgraph.ops.arrays.common import check_indices, check_operands, slice_shape, vector, zeros
 from thawgraph.ops.arrays.emitting import dims_from
 from thawgraph.ops.calculus import (
@@ -199,8 +200,9 @@ def _(b: Builder, node: Node, dys: list[Value], *, num_partitions: int) -> Value
 @op("DynamicStitch ParallelDynamicStitch", "indices: N*int32, data: N*T -> merged: T")
 def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
     """The last of several slices for one place wins. Places that get none are zero."""
-    length = _stitched_length(indices)
-    merged = zeros((length, *data[0].shape[indices[0].ndim :]), data[0].dtype)
+    length, slice_sizes = _stitched_length(indices), data[0].shape[indices[0].ndim :]
+    reserve(length * math.prod(slice_sizes) * data[0].itemsize)
+    merged = zeros((length, *slice_sizes), data[0].dtype)
     for places, slices in zip(indices, data, strict=True):
         check_indices(places, length)
         merged[places.ravel()] = slices.reshape(places.size, *merged.shape[1:])

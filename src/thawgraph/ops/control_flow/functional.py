@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,9 +13,10 @@ from thawgraph.emit.bodies import emit_body
 from thawgraph.errors import InvalidArgumentError, UnsupportedError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.context import Context
-from thawgraph.ir.graph import Graph, Node, Value
+from thawgraph.ir.graph import Graph, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.limits import keep_within
+from thawgraph.ops.arrays.common import zero
 from thawgraph.ops.state import elements
 from thawgraph.shapes import SCALAR, Shape
 
@@ -110,8 +110,7 @@ def _(e: Emitter, values: list[Symbol], *, cond: Graph, body: Graph) -> list[Sym
     inner = Emitter(e)
     inner.add_input(dtypes.int64, SCALAR)
     inner.add_input(dtypes.bool_, SCALAR)
-    # Invariants are laid out once, outside the loop.
-    values = [x if x.perm is None else Symbol(e.name_of(x), x.dtype, x.shape) for x in values]
+    values = [e.laid_out(x) for x in values]  # once, outside the loop
     current = [inner.add_input(x.dtype, body.inputs[i].shape) if i in carried else x for i, x in enumerate(values)]
     following = emit_body(inner, body, current)
     results = [*(following[i] for i in carried), *following[len(values) :]]
@@ -168,7 +167,7 @@ def fake_param(*, dtype: DType, shape: Shape) -> Any:
     if dtype.is_handle:
         return None
     sizes = [size if isinstance(size, int) else 0 for size in (shape.dims if shape.dims is not None else (0,))]
-    return np.broadcast_to(np.array(b"" if dtype is dtypes.string else 0, dtype.numpy), sizes)
+    return np.broadcast_to(zero(dtype.numpy), sizes)
 
 
 @fake_param.shape
@@ -179,60 +178,3 @@ def _(*, shape: Shape) -> Shape:
 @fake_param.lower
 def _(e: Emitter, *, dtype: DType, shape: Shape) -> Symbol:
     return e.Expand(e.constant(0, dtype), list(fake_param(dtype=dtype, shape=shape).shape))
-
-
-@dataclass(frozen=True, eq=False)
-class Optional:
-    """How a branch hands its intermediate values to its gradient, which may in turn add these up."""
-
-    components: list[Any] | None
-
-    def __add__(self, other: Optional) -> Optional:
-        if self.components is None and other.components is None:
-            return self
-        if self.components is None or other.components is None or len(self.components) != len(other.components):
-            raise InvalidArgumentError("cannot add optionals that hold different numbers of values")
-        return Optional(list(map(elements.add, self.components, other.components)))
-
-    def zeros_like(self) -> Optional:
-        return self if self.components is None else Optional(list(map(elements.zeros_like, self.components)))
-
-
-@op("OptionalFromValue", "components: *Toutput_types -> optional: variant")
-def optional_from_value(components: list[Any]) -> Optional:
-    return Optional(components)
-
-
-@op("OptionalNone", "-> optional: variant")
-def optional_none() -> Optional:
-    return Optional(None)
-
-
-@op("OptionalHasValue", "optional: variant -> has_value: bool")
-def optional_has_value(optional: Optional) -> bool:
-    return optional.components is not None
-
-
-@op("OptionalGetValue", "optional: variant -> components: *output_types", ignored="output_shapes")
-def optional_get_value(optional: Optional) -> list[Any]:
-    if optional.components is None:
-        raise InvalidArgumentError("the optional holds no value")
-    return optional.components
-
-
-optional_from_value.shape(lambda components: SCALAR)
-optional_none.shape(lambda: SCALAR)
-optional_has_value.shape(lambda optional: SCALAR)
-optional_has_value.no_grad()
-
-
-@optional_from_value.grad("components")
-def _(b: Builder, node: Node, grad: Value) -> list[Value]:
-    types, shapes = [value.dtype for value in node.inputs], [value.shape for value in node.inputs]
-    return b.OptionalGetValue(grad, output_types=types, output_shapes=shapes)
-
-
-@optional_get_value.grad("optional")
-def _(b: Builder, node: Node, grads: list[Value | None]) -> Value:
-    pairs = zip(node.outputs, grads, strict=True)
-    return b.OptionalFromValue([b.ZerosLike(value) if grad is None else grad for value, grad in pairs])

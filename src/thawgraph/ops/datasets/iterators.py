@@ -15,7 +15,7 @@ from thawgraph.ir.context import Context
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import FunctionRef
 from thawgraph.ir.registry import op
-from thawgraph.ops.control_flow.functional import Optional
+from thawgraph.ops.control_flow.optionals import Optional
 from thawgraph.ops.datasets.common import SOURCE, Dataset, Element, Item, Items, opened, scalar
 from thawgraph.shapes import SCALAR, Shape
 

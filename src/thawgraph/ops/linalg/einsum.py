@@ -37,7 +37,7 @@ class Contraction(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def parse(equation: str, ranks: tuple[int | None, ...]) -> tuple[tuple[Labels, ...], Labels]:
     """Return the labels of each input and of the output."""
-    term = r"[^.,>-]*(?:\.\.\.)?[^.,>-]*"
+    term = r"[^.,>-]*(?:\.\.\.[^.,>-]*)?"
     if not re.fullmatch(f"{term}(?:,{term})?->{term}", equation) or equation.count(",") + 1 != len(ranks):
         raise InvalidArgumentError(f"{equation!r} is not an equation for {len(ranks)} operands")
     *terms, result = re.split(",|->", equation)

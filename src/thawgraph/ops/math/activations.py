@@ -10,6 +10,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
 from thawgraph.ops.math.families import same_shape, unary
+from thawgraph.ops.numerics import sigmoid
 
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
@@ -20,7 +21,7 @@ def _elu(x: Array, alpha: float = 1.0) -> Array:
     return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
 
 
-unary("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), "Sigmoid", grad=lambda b, x, y, dy: b.SigmoidGrad(y, dy))
+unary("Sigmoid", sigmoid, "Sigmoid", grad=lambda b, x, y, dy: b.SigmoidGrad(y, dy))
 unary("Tanh", np.tanh, "Tanh", grad=lambda b, x, y, dy: b.TanhGrad(y, dy))
 unary("Relu", lambda x: np.maximum(x, 0), "Relu", _PORTS, grad=lambda b, x, y, dy: b.ReluGrad(dy, y))
 unary(

@@ -50,7 +50,7 @@ binary("Minimum", np.minimum, "Min", grads=_to_winner("LessEqual"))
 binary(
     "MulNoNan",
     lambda x, y: np.where(y == 0, 0, x * y),
-    lambda e, x, y: e.Where(e.Equal(y, 0), 0, e.Mul(x, y)),
+    lambda e, x, y: _scale(e, y, x),
     grads=(lambda b, x, y, z, dz: b.MulNoNan(dz, y), lambda b, x, y, z, dz: b.MulNoNan(x, dz)),
 )
 binary(

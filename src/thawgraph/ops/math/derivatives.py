@@ -5,7 +5,7 @@ from __future__ import annotations
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite
-from thawgraph.ops.calculus import options_of, zero_gradient
+from thawgraph.ops.calculus import conjugate, options_of, zero_gradient
 from thawgraph.ops.math.activations import SELU_ALPHA, SELU_SCALE
 
 _FROM_RESULT = "y: T, dy: T -> z: T"
@@ -13,11 +13,7 @@ _FROM_FEATURES = "gradients: T, features: T -> backprops: T"
 _FROM_OUTPUTS = "gradients: T, outputs: T -> backprops: T"
 
 
-def _conjugate(b: Builder, y: Value) -> Value:
-    """Of these ops, TensorFlow conjugates in all but TanhGrad and SigmoidGrad."""
-    return b.Conj(y) if y.dtype.is_complex else y
-
-
+# Unlike the other ops that take a result, these two do not conjugate it in TensorFlow.
 @composite("TanhGrad", _FROM_RESULT)
 def tanh_grad(b: Builder, y: Value, dy: Value) -> Value:
     return b.Mul(dy, b.Sub(1, b.Square(y)))
@@ -31,18 +27,18 @@ def sigmoid_grad(b: Builder, y: Value, dy: Value) -> Value:
 # In the next three a zero gradient stays zero where the slope is infinite, as at the norm of a zero vector.
 @composite("SqrtGrad", _FROM_RESULT)
 def sqrt_grad(b: Builder, y: Value, dy: Value) -> Value:
-    return b.Xdivy(b.Mul(0.5, dy), _conjugate(b, y))
+    return b.Xdivy(b.Mul(0.5, dy), conjugate(b, y))
 
 
 @composite("RsqrtGrad", _FROM_RESULT)
 def rsqrt_grad(b: Builder, y: Value, dy: Value) -> Value:
-    y = _conjugate(b, y)
+    y = conjugate(b, y)
     return b.MulNoNan(b.Mul(b.Mul(-0.5, y), b.Square(y)), dy)
 
 
 @composite("ReciprocalGrad InvGrad", _FROM_RESULT)
 def reciprocal_grad(b: Builder, y: Value, dy: Value) -> Value:
-    return b.MulNoNan(b.Neg(b.Square(_conjugate(b, y))), dy)
+    return b.MulNoNan(b.Neg(b.Square(conjugate(b, y))), dy)
 
 
 @composite("ReluGrad", _FROM_FEATURES)

@@ -9,6 +9,7 @@ from thawgraph.emit import Decline, Emitter, Symbol
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ops.calculus import indicator
 from thawgraph.ops.math.families import Function, binary
+from thawgraph.ops.numerics import divide_towards_zero
 
 
 def _holds_integers(x: Array) -> bool:
@@ -38,7 +39,7 @@ def _safe_divisor(e: Emitter, x: Symbol, y: Symbol) -> Symbol:
 
 
 def _divide(x: Array, y: Array) -> Array:
-    return (x - np.fmod(x, _divisor(x, y))) // y if _holds_integers(x) else x / y
+    return divide_towards_zero(x, _divisor(x, y)) if _holds_integers(x) else x / y
 
 
 def _quotient_rule(division: str) -> tuple[Function, Function]:

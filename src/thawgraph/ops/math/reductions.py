@@ -23,6 +23,7 @@ from thawgraph.ops.math.reduction_gradients import (
     product_gradient,
     sum_gradient,
 )
+from thawgraph.ops.numerics import divide_towards_zero
 from thawgraph.shapes import UNKNOWN, Shape, known, normalize_axis
 
 Axes: TypeAlias = tuple[int, ...]
@@ -123,8 +124,7 @@ def _mean(x: Array, axes: Axes, keep_dims: bool) -> Array:
     if x.dtype.kind not in "iu":
         return np.sum(x, axes, keepdims=keep_dims) / count
     total = np.sum(x, axes, f"{x.dtype.kind}8", keepdims=keep_dims)
-    divisor = np.asarray(max(count, 1), total.dtype)
-    return (total - np.fmod(total, divisor)) // divisor
+    return divide_towards_zero(total, np.asarray(max(count, 1), total.dtype))
 
 
 def _lower_mean(e: Emitter, x: Symbol, axes: Axes, keep_dims: bool) -> Symbol:

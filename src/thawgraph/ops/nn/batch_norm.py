@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from thawgraph.dtypes import DType
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.gradients import Gradient
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite
-from thawgraph.ops.calculus import densified, options_of
+from thawgraph.ops.calculus import as_type, densified, options_of
 from thawgraph.ops.layout import spatial
 from thawgraph.ops.nn.bias import per_channel
 
 AnyFormat: TypeAlias = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
-
-
-def _cast(b: Builder, x: Value, dtype: DType) -> Value:
-    return x if x.dtype is dtype else b.Cast(x, DstT=dtype)
 
 
 class _Channels:
@@ -57,18 +52,18 @@ def _normalize(
 ) -> tuple[Value, ...]:
     """Return the result, the running mean and variance, and the mean and variance that were used."""
     scale, offset, mean, variance = vectors
-    wide = _cast(b, x, scale.dtype)
+    wide = as_type(b, x, scale.dtype)
     channels = _Channels(b, wide, data_format)
     if not is_training:
         gain = b.Mul(channels.spread(scale), b.Rsqrt(b.AddV2(channels.spread(variance), epsilon)))
         shift = b.Sub(channels.spread(offset), b.Mul(channels.spread(mean), gain))
-        return _cast(b, b.AddV2(b.Mul(wide, gain), shift), x.dtype), mean, variance, mean, variance
+        return as_type(b, b.AddV2(b.Mul(wide, gain), shift), x.dtype), mean, variance, mean, variance
 
     batch_mean = channels.mean(wide)
     centered = b.Sub(wide, channels.spread(batch_mean))
     batch_variance = channels.mean(b.Square(centered))
     gain = b.Mul(channels.spread(scale), b.Rsqrt(b.AddV2(channels.spread(batch_variance), epsilon)))
-    y = _cast(b, b.AddV2(b.Mul(centered, gain), channels.spread(offset)), x.dtype)
+    y = as_type(b, b.AddV2(b.Mul(centered, gain), channels.spread(offset)), x.dtype)
 
     def running(old: Value, new: Value) -> Value:
         # With a factor of 1 the old statistics are usually empty.
@@ -136,7 +131,7 @@ def _gradients(
 ) -> tuple[Value, ...]:
     scale, mean, variance = vectors
     dtype = x.dtype
-    dy, x = _cast(b, dy, scale.dtype), _cast(b, x, scale.dtype)
+    dy, x = as_type(b, dy, scale.dtype), as_type(b, x, scale.dtype)
     channels = _Channels(b, x, data_format)
     inverse_deviation = b.Rsqrt(b.AddV2(channels.spread(variance), epsilon))
     normalized = b.Mul(b.Sub(x, channels.spread(mean)), inverse_deviation)
@@ -146,7 +141,7 @@ def _gradients(
         dy = b.Sub(dy, b.RealDiv(through_statistics, channels.count()))
     dx = b.Mul(dy, b.Mul(channels.spread(scale), inverse_deviation))
     nothing = b.constant([], scale.dtype)
-    return _cast(b, dx, dtype), d_scale, d_offset, nothing, nothing
+    return as_type(b, dx, dtype), d_scale, d_offset, nothing, nothing
 
 
 def _with_fresh_statistics(
@@ -154,7 +149,7 @@ def _with_fresh_statistics(
 ) -> tuple[Value, ...]:
     """Spell the gradient for its own gradient, in which the statistics of a batch must depend on the batch."""
     if is_training:
-        channels = _Channels(b, _cast(b, x, scale.dtype), data_format)
+        channels = _Channels(b, as_type(b, x, scale.dtype), data_format)
         mean = channels.mean(channels.x)
         variance = channels.mean(b.SquaredDifference(channels.x, channels.spread(mean)))
     else:

@@ -30,14 +30,9 @@ def _in_whole_blocks(e: Emitter, x: Symbol, axes: Sequence[int]) -> Symbol:
     return e.pad(x, missing)
 
 
-def _laid_out(e: Emitter, x: Symbol) -> Symbol:
-    """Return `x` with its pending transpose carried out."""
-    return x if x.perm is None else Symbol(e.name_of(x), x.dtype, x.shape)
-
-
 def _blocked(e: Emitter, x: Symbol) -> Symbol:
     """Return [n, c, h, w] in the order [n, c / block, h, w, block]."""
-    x = _in_whole_blocks(e, _laid_out(e, x), [1])
+    x = _in_whole_blocks(e, e.laid_out(x), [1])
     if (key := f"blocked {e.name_of(x)}") not in e.notes:  # a gradient goes into two convolutions
         e.notes[key] = e.ReorderInput(x)
         e.notes[key].shape = x.shape
@@ -88,7 +83,7 @@ def filter_gradient(
     # Pad or crop to just what the windows cover: the kernel is slow at edges, and here all of its outputs are at one.
     covered = [(n - 1) * s + (k - 1) * d + 1 for n, s, k, d in zip(lengths, strides, kernel, dilations, strict=True)]
     exact = [(low, span - low - size) for (low, _), span, size in zip(pads, covered, x.shape.static()[2:], strict=True)]
-    swapped = _padded(e, _blocked(e, e.transpose(_laid_out(e, x), (1, 0, 2, 3))), exact)
+    swapped = _padded(e, _blocked(e, e.transpose(e.laid_out(x), (1, 0, 2, 3))), exact)
     shape = Shape((x.shape[1], dy.shape[1], *kernel))
     attrs = {"pads": [0] * 4, "strides": list(dilations), "dilations": list(strides)}
     return e.transpose(_convolve(e, swapped, packed, shape, **attrs), (2, 3, 0, 1))

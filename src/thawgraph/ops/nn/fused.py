@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from thawgraph.errors import InvalidGraphError, UnsupportedError
+from thawgraph.ir import registry
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.graph import Value
 from thawgraph.ir.registry import composite
@@ -211,9 +212,18 @@ def fused_resize_and_pad_conv_2d(
     return b.FusedPadConv2D(resized, paddings, weights, mode=mode, strides=strides, padding=padding)
 
 
+def _is_unary(name: str) -> bool:
+    op = registry.find(name) if registry.family_of(name).startswith("math.") else None
+    return (
+        op is not None and [(port.type_attr, port.is_list) for port in (*op.inputs, *op.outputs)] == [("T", False)] * 2
+    )
+
+
 @composite("_UnaryOpsComposition", "x: T -> y: T")
 def unary_chain(b: Builder, x: Value, *, op_names: tuple[str, ...]) -> Value:
     for name in op_names:
+        if not _is_unary(name):
+            raise InvalidGraphError(f"op_names may hold only elementwise ops of one tensor, not {name!r}")
         x = b.add(name, [x], {})[0]
     return x
 

@@ -59,9 +59,9 @@ def reduce_windows(ufunc: np.ufunc, window: Window, x: Array, fill: Any) -> Arra
     patches, rank = window.patches(x, fill), len(window.axes)
     if math.prod(window.sizes) > math.prod(patches.shape[1 : rank + 1]):  # few large windows, as in global pooling
         return ufunc.reduce(patches, axis=tuple(range(rank + 1, 2 * rank + 1)))
-    first, *others = (patches[tap] for _, tap in window.taps())
-    result = first.copy()
-    for other in others:
+    taps = (patches[tap] for _, tap in window.taps())
+    result = next(taps).copy()
+    for other in taps:
         ufunc(result, other, out=result)
     return result
 

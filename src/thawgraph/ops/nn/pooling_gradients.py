@@ -19,6 +19,7 @@ from thawgraph.ops.calculus import options_of, zero_gradient
 from thawgraph.ops.layout import from_channels_last, spatial, to_channels_last, unpack_shape
 from thawgraph.ops.nn.pooling import first_maxima, pool_window, pooled_shape, window_attrs, window_counts
 from thawgraph.ops.nn.window import AnyPadding, Format2D, Format3D, Ints, Padding
+from thawgraph.ops.nn.window_lowering import enlarged
 from thawgraph.shapes import Shape
 
 _ORIGINALS = "orig_input: T, orig_output: T, grad: T"
@@ -88,12 +89,12 @@ def _(
     height, width = tile = _tile(x.shape, dy.shape, ksize, strides, data_format)
     pool: dict[str, Any] = {"kernel_shape": list(tile), "strides": list(tile)}
     counts = np.arange(height * width, 0, -1, dtype=np.float32).reshape(tile)
-    is_maximum = e.cast(e.Equal(x, _enlarged(e, e.MaxPool(x, **pool), tile)), x.dtype)
+    is_maximum = e.cast(e.Equal(x, enlarged(e, e.MaxPool(x, **pool), tile)), x.dtype)
     ranks = e.Mul(is_maximum, np.tile(counts, dy.shape.static()[2:]))
-    is_first = e.cast(e.Equal(ranks, _enlarged(e, e.MaxPool(ranks, **pool), tile)), x.dtype)
+    is_first = e.cast(e.Equal(ranks, enlarged(e, e.MaxPool(ranks, **pool), tile)), x.dtype)
     total = e.Add(*(e.ReduceSum(e.stored(t)[0], keepdims=0) for t in (x, dy)))
     dy = e.fail_if(e.IsNaN(e.Sub(total, total)), dy)  # NaN equals nothing, and infinity times zero is NaN
-    dx = e.Mul(is_first, _enlarged(e, dy, tile))
+    dx = e.Mul(is_first, enlarged(e, dy, tile))
     dx.shape = x.shape
     return e.as_layout(dx, data_format)
 
@@ -105,11 +106,6 @@ def _tile(x: Shape, dy: Shape, ksize: Ints, strides: Ints, data_format: str) -> 
     if not is_spatial or x.static()[2:] != tuple(n * size for n, size in zip(dy.static()[2:], tile, strict=True)):
         raise Decline("the windows overlap or do not fill the image")
     return tile
-
-
-def _enlarged(e: Emitter, x: Symbol, tile: Ints) -> Symbol:
-    attrs = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return e.Resize(x, None, np.array([1, 1, *tile], np.float32), **attrs)
 
 
 @op("MaxPoolGradV2", f"{_ORIGINALS}, ksize: int32, strides: int32 -> output: T", widen=True)
@@ -268,7 +264,7 @@ def _(e: Emitter, sizes: Symbol, dy: Symbol, *, ksize: Ints, strides: Ints, data
     batch, *lengths, channels = unpack_shape(Shape(sizes.value().tolist()), data_format)
     shape, dy = Shape((batch, channels, *lengths)), e.channels_first(dy, data_format)
     tile = _tile(shape, dy.shape, ksize, strides, data_format)
-    dx = _enlarged(e, e.Div(dy, math.prod(tile)), tile)
+    dx = enlarged(e, e.Div(dy, math.prod(tile)), tile)
     dx.shape = shape
     return e.as_layout(dx, data_format)
 

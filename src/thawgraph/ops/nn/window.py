@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
+from thawgraph.limits import paced, reserve
 from thawgraph.ops.layout import spatial
 from thawgraph.shapes import UNKNOWN, Dim, known
 
@@ -90,13 +92,15 @@ class Window:
     def canvas(self, shape: Ints, dtype: np.dtype[Any], fill: Any = 0) -> tuple[Array, Array]:
         """Return two writeable views of one padded array: its interior, of this shape, and its patches."""
         pairs = list(zip(shape[1:-1], self.padding(shape[1:-1]) or (), strict=True))
-        padded = np.full((shape[0], *(length + sum(pads) for length, pads in pairs), shape[-1]), fill, dtype)
+        padded_shape = (shape[0], *(length + sum(pads) for length, pads in pairs), shape[-1])
+        reserve(math.prod(padded_shape) * dtype.itemsize, "the padded input")
+        padded = np.full(padded_shape, fill, dtype)
         interior = padded[(slice(None), *(slice(pads[0], pads[0] + length) for length, pads in pairs))]
         return interior, self._view(padded, shape, writeable=True)
 
     def taps(self) -> Iterator[tuple[Ints, tuple[Any, ...]]]:
         """Yield each offset in the window, with the index that picks it from patches. A tap never overlaps itself."""
-        for offset in itertools.product(*map(range, self.sizes)):
+        for offset in paced(itertools.product(*map(range, self.sizes))):
             yield offset, (..., *offset, slice(None))
 
     def _view(self, padded: Array, shape: Ints, writeable: bool) -> Array:

@@ -1,9 +1,11 @@
-"""A window's padding in ONNX's terms. Tensors here are channels-first."""
+"""Windows and their padding in ONNX's terms. Tensors here are channels-first."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.ops.nn.window import Window
@@ -45,3 +47,9 @@ def pad_same(e: Emitter, window: Window, x: Symbol, fill: float = 0.0) -> Symbol
     lengths = e.vector([e.dim(x, axis) for axis in range(2, len(x.shape))])
     before, after = same_padding(e, window, lengths)
     return e.Pad(x, e.Concat([0, 0], before, [0, 0], after, axis=0), fill)
+
+
+def enlarged(e: Emitter, x: Symbol, tile: Sequence[int]) -> Symbol:
+    """Repeat each pixel to fill a tile."""
+    attrs = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    return e.Resize(x, None, np.array([1, 1, *tile], np.float32), **attrs)

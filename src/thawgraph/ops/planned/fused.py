@@ -12,6 +12,8 @@ from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir import registry
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.nn.window_lowering import enlarged
+from thawgraph.ops.numerics import sigmoid
 from thawgraph.shapes import Shape, known
 
 _MIN_GATHERED_RUN = 16
@@ -56,7 +58,7 @@ def _(e: Emitter, x: Symbol, *, approximate: bool) -> Symbol:
 @op("_PreciseSigmoid", "x: T -> y: T")
 def precise_sigmoid(x: Array) -> Array:
     """Keeps the digits of tiny results, which the engine's own Sigmoid rounds to zero."""
-    return 1 / (1 + np.exp(-x))
+    return sigmoid(x)
 
 
 precise_sigmoid.shape(lambda x: x.shape)
@@ -98,11 +100,8 @@ gate_channels.shape(lambda x, gate: x.shape)
 @gate_channels.lower
 def _(e: Emitter, x: Symbol, gate: Symbol) -> Symbol:
     # The engine stays in its blocked layout for a resize and a product of equal shapes, but not for a broadcast.
-    scales = np.array([1, 1, *x.shape.static()[1:3]], np.float32)
-    nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return e.as_layout(
-        e.Mul(e.channels_first(x, "NHWC"), e.Resize(e.channels_first(gate, "NHWC"), None, scales, **nearest)), "NHWC"
-    )
+    spread = enlarged(e, e.channels_first(gate, "NHWC"), x.shape.static()[1:3])
+    return e.as_layout(e.Mul(e.channels_first(x, "NHWC"), spread), "NHWC")
 
 
 @op("_Unblock", "input: T -> output: T")

@@ -15,6 +15,7 @@ from thawgraph.dtypes import Array
 from thawgraph.emit import Emitter, Symbol
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.ops.numerics import sigmoid
 from thawgraph.shapes import Shape, merge_dims
 
 _PORTS = "x: T, input_weights: T, state_weights: T, bias: T, initial: S*T, lengths: N*int32 -> y: T, final: S*T"
@@ -22,7 +23,7 @@ _Step = Callable[[Array, list[Array]], list[Array]]
 
 
 def _gate(x: Array, hard: bool) -> Array:
-    return x.clip(0, 1) if hard else 1 / (1 + np.exp(-x))
+    return x.clip(0, 1) if hard else sigmoid(x)
 
 
 def _unroll(step: _Step, projected: Array, states: list[Array], lengths: Sequence[Array]) -> tuple[Array, list[Array]]:

@@ -18,6 +18,7 @@ from thawgraph.ops.images import sampling
 from thawgraph.ops.images.resize import bilinear
 from thawgraph.ops.nn.pooling import pool_window, pooled_shape, reduce_windows, window_counts
 from thawgraph.ops.nn.window import Ints, Padding
+from thawgraph.ops.numerics import divide_towards_zero
 from thawgraph.ops.quantization.arithmetic import Quantized
 from thawgraph.ops.quantization.codes import Range, with_range
 from thawgraph.shapes import SCALAR, Shape
@@ -32,10 +33,6 @@ _RESIZE_FRACTION_BITS = {1: 7, 4: 30}  # by the bytes of a code
 
 def _scalars(b: Builder, *bounds: Value) -> list[Value]:
     return [b.Reshape(bound, np.zeros(0, np.int32)) for bound in bounds]
-
-
-def _divide_towards_zero(x: Array, divisor: Any) -> Array:
-    return np.sign(x) * (abs(x) // divisor)
 
 
 @op("QuantizedReluX", f"features: Tinput, max_value: float32, {_FEATURE_RANGE} -> {_ACTIVATIONS}")
@@ -73,7 +70,7 @@ def quantized_max_pool(
 def quantized_avg_pool(x: Array, low: Array, high: Array, *, ksize: Ints, strides: Ints, padding: Padding) -> Quantized:
     window = pool_window(ksize, strides, padding, "NHWC")
     sums = reduce_windows(np.add, window, x.astype(np.int32), 0)
-    return _divide_towards_zero(sums, window_counts(window, x.shape[1:-1])), low.item(), high.item()
+    return divide_towards_zero(sums, window_counts(window, x.shape[1:-1])), low.item(), high.item()
 
 
 @quantized_avg_pool.shape
@@ -141,8 +138,8 @@ def quantized_resize_bilinear(
 
     left, right, across = neighbours(images.astype(np.float32).astype(np.int64), 2)  # rounded as in TensorFlow
     top, bottom, down = neighbours(left * one + (right - left) * across, 1)
-    fixed = top + _divide_towards_zero(bottom - top, one) * down
-    return _divide_towards_zero(fixed + one // 2, one), low.item(), high.item()
+    fixed = top + divide_towards_zero(bottom - top, one) * down
+    return divide_towards_zero(fixed + one // 2, one), low.item(), high.item()
 
 
 @quantized_resize_bilinear.shape
@@ -190,7 +187,7 @@ def quantized_batch_norm(*inputs: Array, variance_epsilon: float, scale_after_no
     x, mean, variance, offset, scale = (Range.of(low, high, codes.dtype).decode(codes) for codes, low, high in triples)
     gain = 1 / np.sqrt(variance + variance_epsilon) * (scale if scale_after_normalization else 1)
     fixed = Range.of(-_BATCH_NORM_LIMIT, _BATCH_NORM_LIMIT, np.int32)
-    scaled = _divide_towards_zero(fixed.encode(x) * fixed.encode(gain), fixed.encode(1))
+    scaled = divide_towards_zero(fixed.encode(x) * fixed.encode(gain), fixed.encode(1))
     return scaled + fixed.encode(offset - mean * gain), fixed.low, fixed.high
 
 

@@ -19,15 +19,12 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
+from thawgraph.ops.numerics import sigmoid
 from thawgraph.ops.recurrent.cells import LSTM_STATES, LSTM_WEIGHTS
 from thawgraph.shapes import UNKNOWN, Shape, merge_dims
 
 SEQUENCE_INPUTS = f"seq_len_max: int64, x: T, cs_prev: T, h_prev: T, {LSTM_WEIGHTS}"
 GATE_ORDERS = {"": "icfo", "V2": "ifco"}  # by the op's version; c is the candidate
-
-
-def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
 
 
 def split_gates(joined: Array, order: str) -> dict[str, Array]:

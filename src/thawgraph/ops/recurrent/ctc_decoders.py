@@ -14,6 +14,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import paced
 from thawgraph.ops.nn.softmax import log_softmax
 from thawgraph.shapes import UNKNOWN, Shape, merge_dims
 
@@ -112,7 +113,7 @@ def _advance(beam: list[_Prefix], row: Array, width: int) -> list[_Prefix]:
     def bar() -> float:
         return heap[0][0] if len(heap) == width else _IMPOSSIBLE
 
-    for prefix in beam:
+    for prefix in paced(beam):
         if not prefix.old_total > bar():
             continue
         promising = np.flatnonzero(row[:-1] > bar() - prefix.old_total).tolist()

@@ -13,6 +13,7 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.gradients import Gradient, Slices
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
+from thawgraph.limits import paced, reserve
 from thawgraph.ops.calculus import densified
 from thawgraph.ops.nn.softmax import log_softmax
 from thawgraph.ops.recurrent.ctc_decoders import check_lengths, logits_shape
@@ -34,7 +35,7 @@ def _arrivals(scores: Array, states: Array, blank: int, merge_repeated: bool) ->
     skip = np.where((states[2:] != blank) & ~(merge_repeated & (states[2:] == states[:-2])), 0, -np.inf)
     arrivals = np.full(scores.shape, -np.inf)
     arrivals[0, :2] = 0
-    for t in range(1, len(scores)):
+    for t in paced(range(1, len(scores))):
         before, now = arrivals[t - 1] + scores[t - 1], arrivals[t]
         now[:] = before + stay
         np.logaddexp(now[1:], before[:-1], out=now[1:])
@@ -46,6 +47,7 @@ def _loss(log_probabilities: Array, target: list[int], merge_repeated: bool) -> 
     blank = log_probabilities.shape[1] - 1
     states = np.full(2 * len(target) + 1, blank)
     states[1::2] = target
+    reserve(len(log_probabilities) * states.nbytes, "the table of steps by labels")
     scores = log_probabilities[:, states]
     forward = _arrivals(scores, states, blank, merge_repeated)
     backward = _arrivals(scores[::-1, ::-1], states[::-1], blank, merge_repeated)[::-1, ::-1]

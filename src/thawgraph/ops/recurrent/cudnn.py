@@ -16,7 +16,8 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.calculus import options_of
-from thawgraph.ops.recurrent.block_lstm import project, sigmoid, split_gates
+from thawgraph.ops.numerics import sigmoid
+from thawgraph.ops.recurrent.block_lstm import project, split_gates
 from thawgraph.ops.recurrent.cudnn_params import GATES, Direction, InputMode, Layout, Mode, Weights
 from thawgraph.shapes import UNKNOWN, Dim, Shape, exact_div, known, merge_dims
 

@@ -10,7 +10,8 @@ import numpy as np
 from thawgraph.dtypes import Array
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
-from thawgraph.ops.recurrent.block_lstm import project, sigmoid, split_gates
+from thawgraph.ops.numerics import sigmoid
+from thawgraph.ops.recurrent.block_lstm import project, split_gates
 from thawgraph.ops.recurrent.cudnn import layout_of, step
 from thawgraph.ops.recurrent.cudnn_params import GATES, Direction, InputMode, Mode, Weights
 from thawgraph.shapes import Shape

@@ -18,6 +18,7 @@ from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.ops.calculus import count_between, flattened, reshape_like, vector_of
 from thawgraph.shapes import Shape
 
@@ -27,6 +28,7 @@ Direction: TypeAlias = Literal["unidirectional", "bidirectional"]
 
 GATES = {"rnn_relu": "h", "rnn_tanh": "h", "lstm": "ifco", "gru": "rzh"}
 _SIZES = "num_layers: int32, num_units: int32, input_size: int32"
+_BYTES_PER_LAYER = 1024  # about what `Layout` holds for each
 _TRAINING_ONLY = "dropout seed seed2"
 
 
@@ -48,6 +50,7 @@ class Layout:
             raise InvalidArgumentError(f"layers, units and input size must be positive, not {layers}, {units}, {width}")
         if input_mode == "skip_input" or (input_mode == "auto_select" and width == units):
             raise UnsupportedError("a first layer without input weights (skip_input) is not supported")
+        reserve(layers * _BYTES_PER_LAYER, f"the layout of {layers:,} layers")
         self.gates, self.projected = len(GATES[mode]), projected
         self.directions = 2 if direction == "bidirectional" else 1
         state = projected or units

@@ -21,13 +21,13 @@ from thawgraph.ir.registry import op
 from thawgraph.limits import reserve
 from thawgraph.ops.arrays.combining import combine_rows
 from thawgraph.ops.arrays.common import check_indices, scalar, slice_shape
-from thawgraph.ops.arrays.emitting import as_int64, count_into, dims_from, scatter_rows
+from thawgraph.ops.arrays.emitting import REDUCTIONS, as_int64, count_into, dims_from, scatter_rows
 from thawgraph.ops.calculus import as_column, conjugate, indicator, rows_or_zeros, size_along
+from thawgraph.ops.numerics import divide_towards_zero
 from thawgraph.shapes import UNKNOWN, Shape
 
 _COUNTED = "data: T, segment_ids: Tindices, num_segments: Tnumsegments -> output: T"
 _CHEAPER_THAN_A_BOUNDARY = 4096  # elements that the engine scatters in the time that leaving a cluster takes
-_REDUCTIONS: dict[np.ufunc, str] = {np.add: "add", np.multiply: "mul", np.maximum: "max", np.minimum: "min"}
 
 
 def _reduce(data: Array, ids: Array, count: int, combine: np.ufunc, initial: Any) -> Array:
@@ -104,7 +104,9 @@ def _reduce_sorted(data: Array, ids: Array, combine: np.ufunc) -> Array:
     count = int(ids.max(initial=-1)) + 1
     if combine.identity is not None:
         return _reduce(data, ids, count, combine, combine.identity)
-    result, width = np.zeros((count, *data.shape[1:]), data.dtype), math.prod(data.shape[1:])
+    width = math.prod(data.shape[1:])
+    reserve(count * width * data.itemsize)
+    result = np.zeros((count, *data.shape[1:]), data.dtype)
     result[ids] = data  # any member is a good start for an extreme
     combine_rows(result.reshape(count, width), ids, data.reshape(len(ids), width), combine)
     return result
@@ -118,7 +120,7 @@ def _emit_segments(e: Emitter, data: Symbol, ids: Symbol, count: Symbol, combine
         blank = e.Expand(start, e.vector([e.Add(count, 1), *tail]))
         return e.Slice(scatter_rows(e, blank, places, rows, tail, reduction), [1], [END])
 
-    result = scatter(e.constant(initial, data.dtype), data, _REDUCTIONS[combine])
+    result = scatter(e.constant(initial, data.dtype), data, REDUCTIONS[combine])
     if combine.identity is None and data.dtype.is_floating:  # the engine's extremes skip NaN
         result = e.Add(result, scatter(e.constant(0, data.dtype), e.Where(e.IsNaN(data), data, 0), "add"))
     return result
@@ -191,7 +193,7 @@ def _(e: Emitter, data: Symbol, ids: Symbol, num_segments: Symbol) -> Symbol:
 def segment_mean(data: Array, ids: Array) -> Array:
     sums = _reduce_sorted(data, ids, np.add)
     counts = np.maximum(np.bincount(ids), 1).astype(data.dtype).reshape(-1, *[1] * (data.ndim - 1))
-    return (sums - np.fmod(sums, counts)) // counts if data.dtype.kind in "iu" else sums / counts
+    return divide_towards_zero(sums, counts) if data.dtype.kind in "iu" else sums / counts
 
 
 segment_mean.shape(_sorted_shape)

@@ -11,6 +11,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.shapes import Shape
 
 _QUIETEST = 1e-12  # keeps the logarithm of a silent band finite
@@ -72,6 +73,8 @@ def mfcc(
         raise InvalidArgumentError(f"{channels} filters cannot give {dct_coefficient_count} coefficients")
     if high / (rate / 2 / (bins - 1)) >= bins:  # TensorFlow gives zeros where the filters reach past the spectrum
         return np.zeros((*spectrogram.shape[:-1], dct_coefficient_count))
+    rows = max(bins, dct_coefficient_count, spectrogram.size // bins)
+    reserve(8 * rows * channels, f"a table for {channels:,} filters")
     filters = _mel_filters(bins, rate, low, high, channels)
     # Frame by frame, the products are too small to wake BLAS's threads, which would then spin against the engine's.
     energies = (np.sqrt(spectrogram, dtype=np.float64)[..., None, :] @ filters)[..., 0, :]

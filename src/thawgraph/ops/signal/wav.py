@@ -11,6 +11,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.registry import op
+from thawgraph.limits import reserve
 from thawgraph.shapes import SCALAR, UNKNOWN, Shape
 
 _FULL_SCALE = 32768
@@ -37,6 +38,8 @@ def _read(contents: bytes) -> tuple[Array, int]:
 def decode_wav(contents: Array, *, desired_channels: int = -1, desired_samples: int = -1) -> tuple[Array, int]:
     """Missing samples are silence, and missing channels repeat the last one."""
     samples, rate = _read(contents.item())
+    frames = len(samples) if desired_samples == -1 else desired_samples
+    reserve(4 * max(frames, len(samples), 2) * max(desired_channels, samples.shape[1]), "the audio")
     if desired_channels != -1:
         samples = samples.take(np.arange(desired_channels), axis=1, mode="clip")
     if desired_samples != -1:
