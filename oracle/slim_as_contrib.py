@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 def contrib(tf):
     from tensorflow.python.framework import ops
-    from tensorflow.python.ops import control_flow_ops, variable_scope
+    from tensorflow.python.ops import control_flow_ops, lookup_ops, variable_scope
 
     # tf_slim looks for these where older releases kept them.
     ops.Tensor, ops.IndexedSlices = tf.Tensor, tf.IndexedSlices
@@ -16,4 +16,5 @@ def contrib(tf):
         sys.modules[f"tf_keras.legacy_tf_layers{part}"] = importlib.import_module(
             f"tf_keras.src.legacy_tf_layers{part}"
         )
-    return SimpleNamespace(slim=importlib.import_module("tf_slim"))
+    # contrib.lookup passed its calls on to lookup_ops.
+    return SimpleNamespace(slim=importlib.import_module("tf_slim"), lookup=lookup_ops)

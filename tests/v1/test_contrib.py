@@ -153,3 +153,34 @@ def test_embed_sequence_shares_its_table():
 def test_what_is_not_honoured_is_refused(build):
     with pytest.raises(UnsupportedError, match="does not support"):
         build(tf.zeros([2, 2]))
+
+
+def some_hparams():
+    return tf.contrib.training.HParams(rate=0.1, steps=5, name="a", sizes=[1, 2], train=True, path=None, act=tf.tanh)
+
+
+def test_hparams_keep_their_types():
+    hparams = (
+        some_hparams().parse("rate=1, name=b/c,sizes=[3, 4,5],train=false").parse_json('{"path": "p", "steps": 7}')
+    )
+    hparams.set_hparam("act", tf.nn.relu)
+    hparams.add_hparam("extra", 2.5)
+    hparams.set_hparam("extra", 3)
+    hparams.del_hparam("name")
+    expected = '{"rate": 1.0, "steps": 7, "sizes": [3, 4, 5], "train": false, "path": "p", "extra": 3.0}'
+    assert hparams.to_json() == expected
+    assert (hparams.act, hparams.get("name", "gone"), "rate" in hparams) == (tf.nn.relu, "gone", True)
+
+
+@pytest.mark.parametrize(
+    "text", ["stepz=1", "steps=1.5", "steps=[1]", "sizes=1", "train=yes", "steps=1,steps=2", "steps"]
+)
+def test_hparams_refuse_a_wrong_text(text):
+    with pytest.raises(ValueError, match=text[:4]):
+        some_hparams().parse(text)
+
+
+@pytest.mark.parametrize(("name", "value"), [("steps", 1.0), ("steps", True), ("train", 1), ("name", 1), ("rate", "1")])
+def test_hparams_refuse_another_type(name, value):
+    with pytest.raises(ValueError, match=f"{name} has the type"):
+        some_hparams().set_hparam(name, value)

@@ -6,6 +6,7 @@ This module and those without a leading underscore beside it only gather names. 
 from thawgraph.formats.writing import PRODUCER as GRAPH_DEF_VERSION
 from thawgraph.v1 import (
     app,
+    audio,
     bitwise,
     compat,
     data,
@@ -561,6 +562,7 @@ from thawgraph.v1._variables.scope import (
     get_variable,
     get_variable_scope,
     no_regularizer,
+    variable_op_scope,
     variable_scope,
 )
 from thawgraph.v1._variables.store import AUTO_REUSE
@@ -603,7 +605,7 @@ __all__ = [
     "assert_negative", "assert_non_negative", "assert_non_positive", "assert_none_equal", "assert_positive",
     "assert_proper_iterable", "assert_rank", "assert_rank_at_least", "assert_rank_in", "assert_same_float_dtype",
     "assert_scalar", "assert_type", "assert_variables_initialized", "assign", "assign_add", "assign_sub", "atan",
-    "atan2", "atanh", "batch_gather", "batch_to_space", "batch_to_space_nd", "betainc", "bfloat16", "bincount",
+    "atan2", "atanh", "audio", "batch_gather", "batch_to_space", "batch_to_space_nd", "betainc", "bfloat16", "bincount",
     "bitcast", "bitwise", "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
     "case", "cast", "ceil", "check_numerics", "cholesky", "cholesky_solve", "clip_by_average_norm",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "colocate_with", "compat", "complex", "complex128",
@@ -669,9 +671,9 @@ __all__ = [
     "truncatemod", "tuple", "uint16", "uint32", "uint64", "uint8", "uniform_unit_scaling_initializer", "unique",
     "unique_with_counts", "unravel_index", "unsorted_segment_max", "unsorted_segment_mean", "unsorted_segment_min",
     "unsorted_segment_prod", "unsorted_segment_sqrt_n", "unsorted_segment_sum", "unstack",
-    "variable_axis_size_partitioner", "variable_scope", "variables_initializer", "variance_scaling_initializer",
-    "variant", "verify_tensor_all_finite", "where", "where_v2", "while_loop", "write_file", "zeros",
-    "zeros_initializer", "zeros_like", "zeta",
+    "variable_axis_size_partitioner", "variable_op_scope", "variable_scope", "variables_initializer",
+    "variance_scaling_initializer", "variant", "verify_tensor_all_finite", "where", "where_v2", "while_loop",
+    "write_file", "zeros", "zeros_initializer", "zeros_like", "zeta",
 ]  # fmt: skip
 
 _explain_missing_everywhere()

@@ -1,5 +1,6 @@
 """Initialisers of variables."""
 
+from thawgraph.v1._data.lookup import tables_initializer
 from thawgraph.v1._variables.initializers import (
     Constant as constant,
     GlorotNormal as glorot_normal,
@@ -27,5 +28,5 @@ from thawgraph.v1._variables.listing import (
 __all__ = [
     "constant", "global_variables", "glorot_normal", "glorot_uniform", "he_normal", "he_uniform", "identity",
     "lecun_normal", "lecun_uniform", "local_variables", "ones", "orthogonal", "random_normal", "random_uniform",
-    "truncated_normal", "uniform_unit_scaling", "variables", "variance_scaling", "zeros",
+    "tables_initializer", "truncated_normal", "uniform_unit_scaling", "variables", "variance_scaling", "zeros",
 ]  # fmt: skip

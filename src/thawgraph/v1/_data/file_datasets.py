@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from thawgraph.v1._core import dtypes, nest
@@ -11,6 +11,7 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.tensor import Tensor
 from thawgraph.v1._data.dataset import Dataset
+from thawgraph.v1._data.decoding import decode_csv
 from thawgraph.v1._data.specs import TensorSpec
 from thawgraph.v1._ops.families import default
 
@@ -18,13 +19,17 @@ _RECORD = TensorSpec([], dtypes.string)
 _BUFFER_BYTES = 1 << 18
 
 
+def _names(filenames: Any) -> Tensor:
+    names = convert(nest.map_structure(lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, filenames))
+    if names.dtype != dtypes.string:
+        raise TypeError(f"the names of files must be strings, but got {names!r}")
+    return raw.Reshape(names, [-1], name="flat_filenames")
+
+
 def _records(filenames: Any, parallel_reads: Any, read: Callable[[Tensor], Tensor]) -> Tensor:
     """`filenames` is a name, a tensor or list of names, or a dataset of them. `read` takes a scalar or a vector."""
     if not isinstance(filenames, Dataset):
-        names = convert(nest.map_structure(lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, filenames))
-        if names.dtype != dtypes.string:
-            raise TypeError(f"the names of files must be strings, but got {names!r}")
-        names = raw.Reshape(names, [-1], name="flat_filenames")
+        names = _names(filenames)
         if parallel_reads is None:
             return read(names)
         filenames = Dataset.from_tensor_slices(names)
@@ -84,3 +89,28 @@ class FixedLengthRecordDataset(Dataset):
             return raw.FixedLengthRecordDatasetV2(names, *sizes, default(compression_type, ""))
 
         super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+
+
+class CsvDataset(Dataset):
+    """The rows of CSV files, as tuples. A default is a value, or a type for a column that is required."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_defaults: Sequence[Any],
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        header: bool = False,
+        field_delim: str = ",",
+        use_quote_delim: bool = True,
+        na_value: str = "",
+        select_cols: Sequence[int] | None = None,
+    ) -> None:
+        def parsed(line: Tensor) -> tuple[Tensor, ...]:
+            defaults = [convert([], x) if isinstance(x, dtypes.DType) else x for x in record_defaults]
+            return tuple(decode_csv(line, defaults, field_delim, use_quote_delim, None, na_value, select_cols or None))
+
+        names = Dataset.from_tensor_slices(_names(filenames))
+        lines = names.flat_map(lambda name: TextLineDataset(name, compression_type, buffer_size).skip(int(header)))
+        rows = lines.map(parsed)
+        super().__init__(rows._variant_tensor, rows.element_spec)

@@ -96,7 +96,7 @@ def _shaped_like(keys: Any, values: Tensor) -> Any:
     return keys.with_values(values) if isinstance(keys, SparseTensor) else values
 
 
-class Table:
+class _Table:
     resource_handle: Tensor
     key_dtype: dtypes.DType
     value_dtype: dtypes.DType
@@ -120,7 +120,7 @@ class Table:
         return keys, values
 
 
-class StaticHashTable(Table):
+class StaticHashTable(_Table):
     """A table that its initializer fills once."""
 
     def __init__(
@@ -134,6 +134,11 @@ class StaticHashTable(Table):
             # Without a shared name, TensorFlow would give each function that captures the table its own.
             self.resource_handle = raw.HashTableV2(use_node_name_sharing=True, name=name or "hash_table", **types)
             self.initializer = initializer.initialize(self)
+
+    @property
+    def init(self) -> Operation:
+        """`initializer`, under its older name."""
+        return self.initializer
 
     def lookup(self, keys: Any, name: str | None = None) -> Any:
         """Return the value of each key, or the default. Sparse keys give sparse values."""
@@ -173,6 +178,8 @@ class StaticVocabularyTable:
     def initializer(self) -> Operation:
         return self._table.initializer if self._table else no_op("init")
 
+    init = initializer
+
     @property
     def resource_handle(self) -> Tensor | None:
         return self._table.resource_handle if self._table else None
@@ -191,7 +198,7 @@ class StaticVocabularyTable:
             ids = raw.StringToHashBucketFast(words, num_buckets=self._buckets, name="hash_bucket")
             if self._table:
                 known = self._table.lookup(dense)
-                ids = raw.SelectV2(raw.NotEqual(known, -1), known, ids + self._table.size())
+                ids = raw.SelectV2(raw.NotEqual(known, self._table.default_value), known, ids + self._table.size())
             return _shaped_like(keys, ids)
 
     __getitem__ = lookup

@@ -11,11 +11,11 @@ from thawgraph.v1._core.conversion import convert
 from thawgraph.v1._core.raw import raw
 from thawgraph.v1._core.scopes import add_to_collection, init_scope
 from thawgraph.v1._core.tensor import Operation, Tensor
-from thawgraph.v1._data.lookup import Table, checked_keys
+from thawgraph.v1._data.lookup import _Table, checked_keys
 from thawgraph.v1._saving.saveables import SaveSpec
 
 
-class MutableHashTable(Table):
+class MutableHashTable(_Table):
     """Its values are scalars or vectors, in the shape of `default_value`."""
 
     def __init__(

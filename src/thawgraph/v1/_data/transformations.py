@@ -49,6 +49,21 @@ def ignore_errors(log_warning: bool = False) -> _Transformation:
     return lambda dataset: dataset.ignore_errors(log_warning)
 
 
+def prefetch_to_device(device: str, buffer_size: Any = None) -> _Transformation:
+    """`prefetch`. The device is ignored."""
+    return lambda dataset: dataset.prefetch(buffer_size)
+
+
+def batch_and_drop_remainder(batch_size: Any) -> _Transformation:
+    """`batch`, without a last one that is smaller."""
+    return lambda dataset: dataset.batch(batch_size, drop_remainder=True)
+
+
+def padded_batch_and_drop_remainder(batch_size: Any, padded_shapes: Any, padding_values: Any = None) -> _Transformation:
+    """`padded_batch`, without a last one that is smaller."""
+    return lambda dataset: dataset.padded_batch(batch_size, padded_shapes, padding_values, drop_remainder=True)
+
+
 def unbatch() -> _Transformation:
     """Split each element along its first axis."""
     return Dataset.unbatch

@@ -181,7 +181,7 @@ class DropoutWrapper(CellWrapper):
         verdict = self._state_filter(state) if verdict is None else verdict
         if not nest.is_nested(state) or not verdict:
             return [bool(verdict)] * len(nest.flatten(state))
-        parts = nest._children(state)
+        parts = list(nest._children(state))
         verdicts = nest._children(verdict) if nest.is_nested(verdict) else [True] * len(parts)
         pairs = zip(parts, verdicts, strict=True)
         return [flag for part, each in pairs for flag in self._chosen(part, None if each is True else each)]

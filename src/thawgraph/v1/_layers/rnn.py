@@ -23,7 +23,7 @@ from thawgraph.v1._ops.shapes import concat, size_of
 from thawgraph.v1._variables.scope import variable_scope
 
 
-def _swap_batch_and_time(tensor: Tensor) -> Tensor:
+def swap_batch_and_time(tensor: Tensor) -> Tensor:
     if (rank := tensor.shape.rank) is None:
         return raw.Transpose(tensor, concat([[1, 0], raw.Range(2, raw.Rank(tensor), 1)], 0), name="transpose")
     return tensor if rank < 2 else raw.Transpose(tensor, [1, 0, *range(2, rank)], name="transpose")
@@ -46,7 +46,7 @@ def _lengths(sequence_length: Any) -> Any:
     return identity(lengths, name="sequence_length")
 
 
-def _unless_finished(finished: Tensor, before: Any, after: Any) -> Any:
+def unless_finished(finished: Tensor, before: Any, after: Any) -> Any:
     """Return `after`, but with the rows of `before` for the finished examples."""
 
     def choose(old: Any, new: Any) -> Any:
@@ -66,7 +66,7 @@ def _step(cell: Any, inputs: Any, state: Any, time: Any, lengths: Any) -> tuple[
     if lengths is None:
         return output, following
     finished, nothing = raw.GreaterEqual(time, lengths), nest.map_structure(zeros_like, output)
-    return _unless_finished(finished, nothing, output), _unless_finished(finished, state, following)
+    return unless_finished(finished, nothing, output), unless_finished(finished, state, following)
 
 
 def _static_shape(size: Any) -> TensorShape:
@@ -88,7 +88,7 @@ def dynamic_rnn(
     check_cell(cell)
     with variable_scope(scope or "rnn"):
         sequences = [convert(each) for each in nest.flatten(inputs)]
-        sequences = sequences if time_major else list(map(_swap_batch_and_time, sequences))
+        sequences = sequences if time_major else list(map(swap_batch_and_time, sequences))
         leading = TensorShape([None, None])
         for sequence in sequences:
             if sequence.shape.rank is not None:
@@ -122,7 +122,7 @@ def dynamic_rnn(
         outputs = [sink.stack() for sink in sinks]
         for output, shape in zip(outputs, shapes, strict=True):
             output.set_shape(shape)
-        outputs = outputs if time_major else list(map(_swap_batch_and_time, outputs))
+        outputs = outputs if time_major else list(map(swap_batch_and_time, outputs))
         return nest.pack_sequence_as(cell.output_size, outputs), state
 
 
@@ -242,9 +242,9 @@ def raw_rnn(
         def body(time: Tensor, finished: Tensor, inputs: Any, sinks: Any, state: Any, carried: Any) -> tuple[Any, ...]:
             output, proposed = cell(inputs, state)
             ending, inputs, following, emitted, loop_state = loop_fn(time + 1, output, proposed, carried)
-            emitted = _unless_finished(finished, nest.map_structure(zeros_like, emitted), emitted)
+            emitted = unless_finished(finished, nest.map_structure(zeros_like, emitted), emitted)
             sinks = [sink.write(time, x) for sink, x in zip(sinks, nest.flatten(emitted), strict=True)]
-            state, carried = _unless_finished(finished, state, following), carried if loop_state is None else loop_state
+            state, carried = unless_finished(finished, state, following), carried if loop_state is None else loop_state
             return time + 1, raw.LogicalOr(finished, ending), inputs, sinks, state, carried
 
         *_, sinks, state, loop_state = while_loop(

@@ -98,7 +98,7 @@ _INNER_MODULES = {
     **{name: f"saved_model.{name}" for name in ("signature_def_utils", "utils")},
     "errors_impl": "errors",
     "image_ops": "image",
-    "lookup_ops": "lookup",
+    "lookup_ops": "lookup contrib.lookup",
     "tf_logging": "logging",
     "moving_averages": ":_training.moving_averages",
     "slot_creator": ":_training.slots",

@@ -1,6 +1,7 @@
-"""Older spellings of the methods of `Dataset`."""
+"""Older spellings of the methods of `Dataset`, and CSV files."""
 
 from thawgraph.v1._data.dataset import AUTOTUNE
+from thawgraph.v1._data.file_datasets import CsvDataset
 from thawgraph.v1._data.transformations import (
     Counter,
     bucket_by_sequence_length,
@@ -11,6 +12,7 @@ from thawgraph.v1._data.transformations import (
     ignore_errors,
     map_and_batch,
     parallel_interleave,
+    prefetch_to_device,
     scan,
     shuffle_and_repeat,
     take_while,
@@ -18,7 +20,7 @@ from thawgraph.v1._data.transformations import (
 )
 
 __all__ = [
-    "AUTOTUNE", "Counter", "bucket_by_sequence_length", "enumerate_dataset", "get_next_as_optional",
-    "get_single_element", "group_by_window", "ignore_errors", "map_and_batch", "parallel_interleave", "scan",
-    "shuffle_and_repeat", "take_while", "unbatch",
+    "AUTOTUNE", "Counter", "CsvDataset", "bucket_by_sequence_length", "enumerate_dataset", "get_next_as_optional",
+    "get_single_element", "group_by_window", "ignore_errors", "map_and_batch", "parallel_interleave",
+    "prefetch_to_device", "scan", "shuffle_and_repeat", "take_while", "unbatch",
 ]  # fmt: skip

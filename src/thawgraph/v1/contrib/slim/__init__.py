@@ -69,7 +69,7 @@ from thawgraph.v1._layers.contrib.weighted_layers import (
     separable_convolution2d as separable_conv2d,
 )
 from thawgraph.v1._variables.listing import create_global_step, get_global_step, get_or_create_global_step
-from thawgraph.v1.contrib import layers, losses
+from thawgraph.v1.contrib import layers, losses, metrics
 from thawgraph.v1.contrib.layers import utils
 from thawgraph.v1.contrib.slim import learning
 
@@ -83,7 +83,7 @@ __all__ = [
     "get_or_create_global_step", "get_trainable_variables", "get_unique_variable", "get_variable_full_name",
     "get_variables", "get_variables_by_name", "get_variables_by_suffix", "get_variables_to_restore", "global_variable",
     "group_norm", "has_arg_scope", "instance_norm", "l1_l2_regularizer", "l1_regularizer", "l2_regularizer",
-    "layer_norm", "layers", "learning", "linear", "local_variable", "losses", "max_pool2d", "max_pool3d",
+    "layer_norm", "layers", "learning", "linear", "local_variable", "losses", "max_pool2d", "max_pool3d", "metrics",
     "model_variable", "one_hot_encoding", "optimize_loss", "relu", "relu6", "repeat", "separable_conv2d",
     "separable_convolution2d", "softmax", "stack", "sum_regularizer", "unit_norm", "utils", "variable",
     "variance_scaling_initializer", "xavier_initializer", "xavier_initializer_conv2d",

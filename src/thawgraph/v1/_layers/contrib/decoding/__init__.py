@@ -1,0 +1,1 @@
+"""The decoders of `contrib.seq2seq`, and attention."""

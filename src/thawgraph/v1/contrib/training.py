@@ -1,0 +1,5 @@
+"""Hyperparameters."""
+
+from thawgraph.v1._layers.contrib.hparams import HParams
+
+__all__ = ["HParams"]
