@@ -5,7 +5,8 @@
     python -m oracle.decompiled --recorded 1 [WORD...]
 
 Each script's outputs are fetched by name, and compared with those on record. The first form takes the scripts that
-the benchmark kept. The second decompiles the first graphs of each generator in tests/conformance.
+the benchmark kept. The second decompiles the first graphs of each generator in tests/conformance, and runs
+them as they were recorded, without graph rewriting: that folds the shape of a variable that grows, in the source too.
 """
 
 import os
@@ -23,6 +24,7 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
+from oracle.differential import plain_config
 from tests.conformance import recordings
 from tests.decompiling.scripts import first_recordings, replay, running
 
@@ -43,7 +45,8 @@ def trials(arguments, scratch):
             yield file.parent.relative_to(arguments.kept).as_posix(), functools.partial(run_kept, file.parent)
     for family in recordings.families() if arguments.recorded else ():
         for recording in first_recordings(family, arguments.recorded):
-            yield f"{family}/{recording.name}", functools.partial(replay, tf, recording, scratch / "model.py")
+            trial = functools.partial(replay, tf, recording, scratch / "model.py", plain_config())
+            yield f"{family}/{recording.name}", trial
 
 
 def main():

@@ -12,7 +12,7 @@ from thawgraph.formats import read_model
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import registry
 from thawgraph.tools.exporting import onnx_file
-from thawgraph.tools.exporting.cut import cut_model
+from thawgraph.tools.exporting.cutting import cut_model
 from thawgraph.tools.exporting.shapes import reshaped
 
 # These hold what docs/export.md says that a file fails on: NaN in Unique, and totals of integers past 2**52.

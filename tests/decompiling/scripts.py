@@ -11,10 +11,10 @@ from tests.conformance import recordings
 
 
 @contextmanager
-def running(tf, script):
+def running(tf, script, config=None):
     """Run a script with `tf` as its import, and give a session in which all is initialised."""
     source = script.read_text().replace("import thawgraph.v1 as tf", "")
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
         exec(compile(source, script, "exec"), {"__name__": "__main__", "__file__": str(script), "tf": tf})
         session.run([tf.global_variables_initializer(), tf.tables_initializer()])
         yield session
@@ -29,7 +29,7 @@ def first_recordings(family, count):
     return [recording for cases in by_generator.values() for recording in cases[:count]]
 
 
-def replay(tf, recording, script):
+def replay(tf, recording, script, config=None):
     """Raise unless the decompiled graph gives the recorded outputs, run after run. Return the ops that `tf` lacks."""
     model = thawgraph.load(recording.graph, engine="reference", threads=1)
     with warnings.catch_warnings():
@@ -39,7 +39,7 @@ def replay(tf, recording, script):
     if report.missing_in_tensorflow and not tf.__name__.startswith("thawgraph"):
         return report.missing_in_tensorflow
     feeds = dict(zip((item.name for item in report.inputs.values()), recording.feeds.values(), strict=False))
-    with running(tf, script) as session:
+    with running(tf, script, config) as session:
         for expected in recording.runs:
             for fetch, got, want in zip(
                 recording.fetches, session.run(recording.fetches, feeds), expected, strict=True

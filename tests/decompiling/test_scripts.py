@@ -13,6 +13,7 @@ import pytest
 import thawgraph
 import thawgraph.v1 as tf
 from tests.decompiling.scripts import running
+from tests.safety import hostile
 from tests.tools import graphs
 from thawgraph.decompiling import functions
 from thawgraph.errors import FailedPreconditionError, InvalidArgumentError, UnsupportedError
@@ -211,3 +212,14 @@ def test_the_settings_of_v1_are_left_alone(decompiled):
         assert tf.resource_variables_enabled()
     finally:
         tf.disable_resource_variables()
+
+
+@pytest.mark.parametrize("name", ["so", "py", "npz", "abi3.so"])
+def test_an_asset_is_never_named_like_a_module_or_the_weights(name, tmp_path):
+    nodes = hostile.text("asset", name), hostile.node("y", "ReadFile", "asset")
+    source = hostile.saved_model(tmp_path / "source", hostile.graph(*nodes), asset=name)
+    (source / "assets" / name).write_text("text")
+    thawgraph.decompile(source, script := tmp_path / "model.py", fetches="y")
+    assert sorted(os.listdir(tmp_path)) == sorted(["source", "model.py", f"model.{name}.asset"])
+    with running(tf, script) as session:
+        assert session.run("y:0") == b"text"

@@ -7,6 +7,7 @@ import pytest
 
 import thawgraph
 import thawgraph.v1 as tf
+from tests.safety import hostile as h
 from thawgraph.errors import FeedError, InvalidArgumentError, UnknownNameError
 
 DIGITS = Path(__file__).parents[2] / "examples/digits"
@@ -153,3 +154,13 @@ def test_a_variable_without_a_value_cannot_be_thawed():
         tf.matmul(tf.placeholder(tf.float32, [None, 3]), tf.Variable(KERNEL, name="kernel"), name="y")
     with pytest.raises(thawgraph.errors.FailedPreconditionError, match="no value: kernel"):
         thawgraph.load(graph.as_graph_def()).thaw()
+
+
+def test_weights_are_found_in_calls_within_calls():
+    product = h.const("w", [2.0, 3.0]), h.node("p", "Mul", "x", "w:output:0", T=h.FLOAT)
+    inner = h.function("inner", h.FLOAT, h.FLOAT, "p:z:0", *product)
+    outer = h.function("outer", h.FLOAT, h.FLOAT, "c:output:0", h.call("c", "inner", "x"))
+    nodes = h.placeholder("x", h.FLOAT, 2), h.call("y", "outer", "x")
+    model = thawgraph.load(h.graph(*nodes, functions=[inner, outer]))
+    assert list(model.thaw().weights) == ["y/c/w"]
+    assert model.gradients("y", "y/c/w", {"x": [5, 7]}).tolist() == [5, 7]

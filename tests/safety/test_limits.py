@@ -40,7 +40,8 @@ _SECONDS_FOR_A_REFUSAL = 20  # generous, for a busy machine: without its guard a
 @pytest.fixture(scope="module")
 def endings(request):
     chosen = [item.callspec.params["name"] for item in request.session.items if "endings" in item.fixturenames]
-    code = f"from tests.safety import crafted, greedy; greedy.report(sys.argv[1:], {_SECONDS_FOR_A_REFUSAL})"
+    code = "from tests.safety import crafted, greedy, greedy_tools\n"
+    code += f"greedy.report(sys.argv[1:], {_SECONDS_FOR_A_REFUSAL})"
     lines = run_capped(code, *chosen, timeout=600).splitlines()
     return {name: ending for name, *ending in map(json.loads, lines)}
 

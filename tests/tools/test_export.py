@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import thawgraph
 import thawgraph.v1 as tf
+from tests.safety import hostile
 from thawgraph.errors import FailedPreconditionError, FeedError, InvalidArgumentError, UnsupportedError
 from thawgraph.formats import read_model
 from thawgraph.model.samples import generated_inputs
@@ -237,3 +239,45 @@ def test_an_export_of_an_export_has_no_more_tables():
     thawgraph.export("0.pbtxt", "1.pb", fetches="y")
     thawgraph.export("1.pb", "2.pb")
     assert tables("1.pb") == tables("2.pb") == ["y/table"]
+
+
+@pytest.mark.parametrize("out", ["out.pb", "out"])
+def test_a_dense_table_is_loaded_by_its_entries(out):
+    """TensorFlow refuses a LookupTableImport whose keys it knows to be a matrix, as buckets are."""
+    table = raw.MutableDenseHashTableV2(empty_key=np.int64(0), deleted_key=np.int64(-1), value_dtype=tf.float32)
+    raw.LookupTableInsertV2(table_handle=table, keys=np.int64([5, 7]), values=[0.5, 0.25], name="fill")
+    raw.LookupTableFindV2(table_handle=table, keys=tf.placeholder(tf.int64, [None], "x"), default_value=9.0, name="y")
+    (model := built()).run("fill")
+    thawgraph.export(model, out, "x", "y")
+    assert "LookupTableImportV2" not in ops_in(out)
+    assert thawgraph.load(out).predict([7, 6, 5]).tolist() == [0.25, 9, 0.5]
+
+
+def _reading(folder, *more):
+    """A SavedModel whose `y` is an asset's text. As in TF2, the main op puts the asset's path into a variable."""
+    nodes = [
+        hostile.text("asset", "words"),
+        hostile.node("path", "VarHandleOp", dtype=hostile.STRING, shape="shape {}"),
+        hostile.node("start", "AssignVariableOp", "path", "asset", dtype=hostile.STRING),
+        hostile.node("read", "ReadVariableOp", "path", dtype=hostile.STRING),
+        hostile.node("y", "ReadFile", "read"),
+    ]
+    hostile.saved_model(folder, hostile.graph(*nodes, *more), "start", "words")
+    (folder / "assets/words").write_text("inside")
+    return folder
+
+
+def test_an_asset_that_a_variable_names_goes_along(tmp_path):
+    thawgraph.export(source := _reading(tmp_path / "source"), "out", fetches="y")
+    with pytest.raises(UnsupportedError, match="a run reads words"):
+        thawgraph.export(source, "out.pb", fetches="y")
+    shutil.rmtree(source)
+    assert thawgraph.load("out").predict() == b"inside"
+
+
+def test_the_check_may_read_what_the_source_was_allowed(tmp_path):
+    (tmp_path / "granted").mkdir()
+    (other := tmp_path / "granted/file").write_text("outside")
+    source = _reading(tmp_path / "source", hostile.text("other", other), hostile.node("z", "ReadFile", "other"))
+    report = thawgraph.export(thawgraph.load(source, allow=other.parent), "out", fetches=["y", "z"])
+    assert report.check.differences == {"y": 0, "z": 0}

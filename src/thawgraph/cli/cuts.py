@@ -14,7 +14,8 @@ from thawgraph.cli.opening import names_in
 from thawgraph.cli.text import shape_text, table, type_name
 from thawgraph.model.model import Model
 from thawgraph.model.specs import TensorSpec
-from thawgraph.tools.exporting.cut import Cut, cut_model
+from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.exporting.cutting import cut_model
 
 if TYPE_CHECKING:
     from thawgraph.decompiling.decompile import Decompiled

@@ -26,7 +26,8 @@ from thawgraph.runtime.state import FileAccess, State
 from thawgraph.tools.arguments import as_list
 from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.check import Check, check
-from thawgraph.tools.exporting.cut import Cut, Feeds, cut_model
+from thawgraph.tools.exporting.cut import Cut, Feeds
+from thawgraph.tools.exporting.cutting import cut_model
 from thawgraph.v1._core import settings
 from thawgraph.v1._core.graph import Graph
 from thawgraph.v1._data.lookup import tables_initializer

@@ -15,6 +15,7 @@ from thawgraph.decompiling.syntax import INDENT, Code, bracketed, call, listed, 
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 
 OUR_IMPORT, TENSORFLOW_IMPORT = "import thawgraph.v1 as tf", "import tensorflow.compat.v1 as tf"
+_RESERVED_SUFFIXES = (".npz", ".py", ".pyc", ".pyd", ".pyw", ".pth", ".so")
 
 
 @dataclasses.dataclass
@@ -38,7 +39,7 @@ def write_script(program: Program, path: Path, trainable: Container[str] | None,
         writer.assign(symbols.bind(value, _title(key)), resources.placeholder(value, writer.name_of(value.node)))
     assets, file_names = {}, Names()
     for value, file in zip(program.graph.inputs[len(program.inputs) :], program.cut.assets.values(), strict=True):
-        assets[name := file_names.take(f"{path.stem}.{valid_name(file.name)}")] = file
+        assets[name := file_names.take(_asset_name(path, file))] = file
         writer.assign(symbols.bind(value, f"{file.stem}_path"), call("tf.constant", call("str", _beside(name))))
     writer.gap()
     for key, value in program.outputs.items():
@@ -55,6 +56,12 @@ def write_script(program: Program, path: Path, trainable: Container[str] | None,
     writer.write(returned._replace(flat=f"return {sides[0].flat}, {sides[1].flat}"))
     body = "\n".join(writer.lines)
     return Script(_framed(program, body, weights, path, bool(assets)), weights, assets)
+
+
+def _asset_name(script: Path, asset: Path) -> str:
+    """An asset called "npz" must not take the place of the weights, nor one called "so" be imported for the script."""
+    name = f"{script.stem}.{valid_name(asset.name)}"
+    return f"{name}.asset" if name.lower().rstrip(".").endswith(_RESERVED_SUFFIXES) else name
 
 
 def _title(key: str) -> str:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from thawgraph.errors import InvalidGraphError
 from thawgraph.ir.graph import Node, Value
+
+Item = TypeVar("Item")
 
 ENTERS = frozenset({"Enter", "RefEnter"})
 EXITS = frozenset({"Exit", "RefExit"})
@@ -50,7 +53,7 @@ def is_replaced_by_feed(node: Node, fed: Container[Value]) -> bool:
     return node.op in PLACEHOLDERS and node.output() in fed
 
 
-def reachable(roots: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> list[Node]:
+def reachable(roots: Iterable[Item], step: Callable[[Item], Iterable[Item]]) -> list[Item]:
     found = dict.fromkeys(roots)
     pending = list(found)
     while pending:

@@ -22,6 +22,8 @@ _WARM_UP_SECONDS = 0.1
 _MAX_WARM_UPS = 50
 _MIN_CALLS = 5
 _MAX_CALLS = 1_000_000
+# With this process's path. Python's own would start with the current folder, which may be a stranger's model.
+_CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _main; _main(sys.argv[1])"
 
 
 def bench(
@@ -40,7 +42,7 @@ def bench(
         job = {"path": path, "options": options, "fetches": fetches, "seconds": seconds, "lift_batch": lift_batch}
         _write_job(Path(folder), job, feeds)
         started = time.time()  # the one clock that two processes surely share
-        command = [sys.executable, "-m", __name__, folder]
+        command = [sys.executable, "-c", _CHILD, folder, *map(str, sys.path)]
         finished = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
         if finished.returncode:
             last_line = finished.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -119,8 +121,8 @@ def _peak_memory() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-if __name__ == "__main__":
+def _main(folder: str) -> None:
     try:
-        _measure(Path(sys.argv[1]))
+        _measure(Path(folder))
     except ThawgraphError as error:
         sys.exit(str(error))

@@ -9,11 +9,12 @@ from typing import Any
 
 from thawgraph import dtypes
 from thawgraph.errors import ThawgraphError
-from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData
+from thawgraph.ir.graph import Graph, Node, TensorData
 from thawgraph.model.model import Model
 from thawgraph.model.restore import table_initializers
 from thawgraph.passes.frames import predecessors, reachable
 from thawgraph.tools.contents import needed_nodes
+from thawgraph.tools.exporting.editing import callees
 
 # Ops that thawgraph lacks are here too: they cannot run, but they say what the model is after.
 _KINDS = {
@@ -46,7 +47,7 @@ def effects(model: Model) -> list[dict[str, Any]]:
 
 def _bodies(graph: Graph, names: Iterable[str]) -> Iterator[tuple[str, Graph]]:
     for name in names:
-        with contextlib.suppress(ThawgraphError, KeyError):  # a body that cannot be read cannot run
+        with contextlib.suppress(ThawgraphError):  # a body that cannot be read cannot run
             yield name, graph.functions[name]
 
 
@@ -102,8 +103,7 @@ def _with_callees(nodes: list[Node], graph: Graph) -> set[tuple[str, str]]:
     found, pending, seen = {("", node.name) for node in nodes}, list(nodes), set[str]()
     while pending:
         node = pending.pop()
-        attrs = (item for attr in node.attrs.values() for item in (attr if isinstance(attr, list) else [attr]))
-        called = {node.op, *(item.name for item in attrs if isinstance(item, FunctionRef))} - seen
+        called = set(callees(node, graph)) - seen
         seen |= called
         for name, body in _bodies(graph, called):
             inner = _needs([*(value.node for value in body.outputs), *body.targets])

@@ -17,7 +17,7 @@ from thawgraph.ir.graph import FunctionRef, Node, TensorData, Value
 from thawgraph.ir.sizes import check_written_out
 from thawgraph.model.model import Model
 from thawgraph.ops.tables.storage import Table
-from thawgraph.passes.frames import IDENTITIES
+from thawgraph.passes.frames import IDENTITIES, reachable
 from thawgraph.runtime.planning import planner
 from thawgraph.tools.resources import resource_of
 from thawgraph.tools.watching.flat_graph import FlatNode, flatten, nodes_between
@@ -95,11 +95,8 @@ def _outline(model: Model, fetches: list[str]) -> Outline:
         for each in flat
         if each not in replaced and (op := registry.find(each.node.op)) and op.state == "writes"
     ]
-    needed = set(pending := [*outputs.values(), *inputs.values(), *(x for x in effects if not _fills_table(x))])
-    while pending:
-        sources = {source for source, _ in pending.pop().inputs} - needed
-        needed |= sources
-        pending += sources
+    roots = [*outputs.values(), *inputs.values(), *(item for item in effects if not _fills_table(item))]
+    needed = set(reachable(roots, lambda item: (source for source, _ in item.inputs)))
     return Outline([item for item in (*fed.values(), *items.values()) if item in needed], inputs, outputs)
 
 

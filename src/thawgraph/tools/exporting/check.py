@@ -93,7 +93,7 @@ def _compare(cut: Cut, results: Sequence[Any], expected: Sequence[Array], tolera
         differences[key] = measured = difference(got, want)
         if measured <= max(tolerance, rounding(want)):
             continue
-        is_random = any(map(_is_random, with_called_nodes(needed_nodes(cut.graph, [value.node]), cut.graph)))
+        is_random = any(map(is_random_op, with_called_nodes(needed_nodes(cut.graph, [value.node]), cut.graph)))
         if not is_random or (got.dtype, got.ndim) != (want.dtype, want.ndim):
             detail = f"it differs by {measured:.1e} of its largest value"
             if (got.dtype, got.shape) != (want.dtype, want.shape):
@@ -153,6 +153,6 @@ def rounding(array: Array) -> float:
     return {"float16": 4e-3, "bfloat16": 3e-2}.get(array.dtype.name, 0.0)
 
 
-def _is_random(node: Node) -> bool:
+def is_random_op(node: Node) -> bool:
     op = registry.find(node.op)
     return op is not None and op.state is not None and ("seed" in op.schema or node.op == "Timestamp")

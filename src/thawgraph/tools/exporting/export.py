@@ -22,7 +22,8 @@ from thawgraph.runtime.planning import planner
 from thawgraph.tools.arguments import as_list
 from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.check import TOLERANCE, Check, check
-from thawgraph.tools.exporting.cut import Cut, Feeds, cut_model
+from thawgraph.tools.exporting.cut import Cut, Feeds
+from thawgraph.tools.exporting.cutting import cut_model
 from thawgraph.tools.exporting.freeze import frozen
 from thawgraph.tools.exporting.shapes import reshaped
 from thawgraph.tools.exporting.simplify import simplified

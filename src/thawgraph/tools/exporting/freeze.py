@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -45,6 +46,7 @@ def frozen(cut: Cut) -> Cut:
     if cut.constants:  # a fixed switch may turn off the branch that updates variables
         resolve_branches(cut.graph, cut.outputs.values())
         cut.prune()
+    refuse_assets(cut.asset_variables().values())
     if changed := freeze_variables(cut.graph, cut.variables()):
         raise UnsupportedError(
             f"the model keeps state in variables, which a frozen graph cannot: a run changes {listing(changed, 30)}. "
@@ -53,6 +55,12 @@ def frozen(cut: Cut) -> Cut:
     if inner := [node.name for node in with_called_nodes(cut.graph.nodes, cut.graph) if node.op in VARIABLE_OPS]:
         raise UnsupportedError(f"cannot freeze {listing(inner)}, which a function makes. Export a SavedModel")
     return cut
+
+
+def refuse_assets(files: Collection[Path]) -> None:
+    if files:
+        read = listing([file.name for file in files])
+        raise UnsupportedError(f"a run reads {read}, which a frozen graph cannot hold. Name a folder, for a SavedModel")
 
 
 def freeze_variables(graph: Graph, values: Mapping[Node, TensorData]) -> list[str]:

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from thawgraph.dtypes import Array
-from thawgraph.errors import UnsupportedError
-from thawgraph.formats.files import listing
 from thawgraph.formats.signature_note import NOTE_NAME, signature_note
 from thawgraph.formats.writing import encode_graph
 from thawgraph.formats.writing.attributes import is_one_value
@@ -17,6 +15,7 @@ from thawgraph.ir.graph import TensorData
 from thawgraph.model.loading import load
 from thawgraph.proto.encoding import MAX_MESSAGE_BYTES, serialize, too_large
 from thawgraph.tools.exporting.cut import Cut, Feeds
+from thawgraph.tools.exporting.freeze import refuse_assets
 from thawgraph.tools.exporting.tables import with_embedded_tables
 
 NAME = "frozen GraphDef"
@@ -24,9 +23,7 @@ FREEZES = True
 
 
 def write(cut: Cut, path: Path) -> None:
-    if cut.assets:
-        files = listing([file.name for file in cut.assets.values()])
-        raise UnsupportedError(f"a run reads {files}, which a frozen graph cannot hold. Export a SavedModel")
+    refuse_assets(cut.assets.values())
     path.write_bytes(serialize(encode_cut(with_embedded_tables(cut)), as_text=path.suffix.lower() == ".pbtxt"))
 
 
@@ -49,5 +46,6 @@ def opened(cut: Cut, path: Path) -> Callable[[Feeds], Sequence[Array]]:
     model = load(path, engine=options.engine, threads=options.threads, allow=allowed, limits=cut.state.limits)
     state = model._session.state
     state.python_functions = cut.state.python_functions
-    state.files = state.files if cut.assets else cut.state.files  # a constant may name one of the source's files
+    if not (cut.assets or cut.asset_variables()):  # a constant may name one of the source's files
+        state.files = cut.state.files
     return lambda feeds: model.run(list(cut.signature.outputs), feeds)

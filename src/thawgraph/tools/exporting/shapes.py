@@ -9,7 +9,8 @@ from typing import Any
 
 from thawgraph.errors import InvalidArgumentError, UnknownNameError
 from thawgraph.shapes import UNKNOWN, Shape
-from thawgraph.tools.exporting.cut import Cut, cut_model
+from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.exporting.cutting import cut_model
 from thawgraph.tools.exporting.editing import become
 
 
@@ -24,6 +25,7 @@ def _with_open_batch(cut: Cut, sample: Mapping[str, Any]) -> Cut:
     lifted = cut.model().lift_batch(sample)
     fetches = [*cut.signature.outputs, *(f"^{node.name}" for node in cut.graph.targets)]
     opened = cut_model(lifted, list(cut.signature.inputs), fetches)
+    opened.state.assets |= cut.state.assets  # with those that only variables name
     return dataclasses.replace(opened, constants=cut.constants, signature_key=cut.signature_key)
 
 

@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thawgraph.errors import UnsupportedError
-from thawgraph.ir import registry
 from thawgraph.ir.graph import Node
 from thawgraph.model.model import Model
-from thawgraph.tools.exporting.check import Check, check
+from thawgraph.tools.exporting.check import Check, check, is_random_op
 from thawgraph.tools.exporting.cut import Feeds
 from thawgraph.tools.exporting.editing import with_called_nodes
 from thawgraph.tools.renaming.selection import Use
@@ -54,6 +53,4 @@ def _check_use(use: Use, written: Model, sample: Mapping[str, Any] | None) -> Ch
 
 
 def _is_unrepeatable(node: Node) -> bool:
-    op = registry.find(node.op)
-    is_random = op is not None and op.state is not None and "seed" in op.schema
-    return node.op == "Timestamp" or (is_random and not (node.attrs.get("seed") or node.attrs.get("seed2")))
+    return is_random_op(node) and not (node.attrs.get("seed") or node.attrs.get("seed2"))

@@ -21,16 +21,14 @@ from thawgraph.tools.exporting import graph_file, saved_model
 from thawgraph.tools.exporting.check import Check
 from thawgraph.tools.exporting.editing import with_called_nodes
 from thawgraph.tools.exporting.export import format_of
-from thawgraph.tools.exporting.freeze import frozen
+from thawgraph.tools.exporting.freeze import frozen, refuse_assets
 from thawgraph.tools.renaming.checking import check_uses
 from thawgraph.tools.renaming.definitions import scopes_of
 from thawgraph.tools.renaming.selection import select
 from thawgraph.tools.renaming.tidying import tidied
 from thawgraph.tools.renaming.writing import (
     Editor,
-    asset_variables,
     lacks_values,
-    refuse_assets,
     write_folder,
     write_graph_file,
 )
@@ -66,7 +64,7 @@ def rewrite_model(
     with planner(limits := model._session.state.limits):
         cut = tidied(selection.cut) if tidy else selection.cut
         if is_file:
-            refuse_assets([*cut.assets.values(), *asset_variables(cut, stored.assets).values()])
+            refuse_assets([*cut.assets.values(), *cut.asset_variables().values()])
             if not lacks_values(cut):
                 cut = tidied(frozen(cut)) if tidy else frozen(cut)
     selection.cut = cut
@@ -75,7 +73,7 @@ def rewrite_model(
         if is_file:
             graph_def = write_graph_file(selection, editor, draft)
         else:
-            graph_def = write_folder(selection, editor, draft, stored.tags or ["serve"], stored.assets)
+            graph_def = write_folder(selection, editor, draft, stored.tags or ["serve"])
         nodes = sum(node.name != NOTE_NAME for scope in scopes_of(graph_def) for node in scope.nodes)
         del graph_def
         checks = check_uses(selection.uses, _loaded_like(model, draft, editor), sample)

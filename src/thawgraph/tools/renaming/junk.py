@@ -15,7 +15,7 @@ from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.formats.writing import encode_attr
 from thawgraph.ir import registry
 from thawgraph.ir.graph import FunctionRef, TensorData
-from thawgraph.passes.frames import ENTERS, PLACEHOLDERS, SWITCHES
+from thawgraph.passes.frames import ENTERS, PLACEHOLDERS, SWITCHES, reachable
 from thawgraph.tools.renaming.definitions import Scope, keep_items, scopes_of, source_of
 
 _SHARE = 0.1  # of the nodes that can take junk
@@ -138,12 +138,7 @@ def _outside_control_flow(scope: Scope) -> list[Any]:
     for node in scope.nodes:
         for reference in node.input:
             followers[source_of(reference)].append(node.name)
-    waiting = [node.name for node in scope.nodes if node.op in SWITCHES | ENTERS]
-    within = set(waiting)
-    while waiting:
-        found = [name for name in followers[waiting.pop()] if name not in within]
-        within.update(found)
-        waiting += found
+    within = set(reachable((node.name for node in scope.nodes if node.op in SWITCHES | ENTERS), followers.__getitem__))
     return [node for node in scope.nodes if node.name not in within]
 
 

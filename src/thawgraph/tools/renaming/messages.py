@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from thawgraph import dtypes
-from thawgraph.passes.frames import ENTERS, IDENTITIES, MERGES, SWITCHES
+from thawgraph.passes.frames import ENTERS, IDENTITIES, MERGES, SWITCHES, reachable
 from thawgraph.tools.renaming.definitions import TOP, function_attrs, readers_in, scopes_of, source_of
 
 _FIRST_SHOWN_INPUT = {"Assert": 1, "Print": 1, "PrintV2": 0}
@@ -23,9 +23,8 @@ def message_nodes(graph_def: Any, kept: Container[str]) -> Iterator[Any]:
     computed: list[_Place] = [(TOP, node.name) for node in graph_def.node if node.name in kept]
     takes_from: dict[_Place, list[_Place]] = defaultdict(list)
     for scope in scopes:
-        computed += (
-            [(scope.name, source_of(result)) for result in scope.function.ret.values()] if scope.function else []
-        )
+        if scope.function:
+            computed += [(scope.name, source_of(result)) for result in scope.function.ret.values()]
         for name, readers in readers_in(scope).items():
             for reader, position in readers:
                 if reader.op in _PASS_TEXT_ON:
@@ -36,11 +35,7 @@ def message_nodes(graph_def: Any, kept: Container[str]) -> Iterator[Any]:
                             takes_from[callee.name, argument].append((scope.name, name))
                 elif position < _FIRST_SHOWN_INPUT.get(reader.op, position + 1):
                     computed.append((scope.name, name))
-    matters = set(computed)
-    while computed:
-        found = [place for place in takes_from[computed.pop()] if place not in matters]
-        matters.update(found)
-        computed += found
+    matters = set(reachable(computed, takes_from.__getitem__))
     for scope in scopes:
         for node in scope.nodes:
             is_text = "value" in node.attr and node.attr["value"].tensor.dtype == dtypes.string.number

@@ -19,7 +19,8 @@ from thawgraph.model.model import Model
 from thawgraph.model.specs import flatten
 from thawgraph.runtime.options import Options
 from thawgraph.shapes import ANY_SHAPE
-from thawgraph.tools.exporting.cut import Cut, cut_model, lift_shared_resources
+from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.exporting.cutting import cut_model, lift_shared_resources
 from thawgraph.tools.exporting.editing import add, add_constant, copy_nodes, free_name, needed_nodes
 from thawgraph.tools.resources import snapshot
 

@@ -6,41 +6,34 @@ are full of names, cannot leak.
 
 from __future__ import annotations
 
-import os
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from thawgraph import dtypes
 from thawgraph.errors import FailedPreconditionError, UnsupportedError
-from thawgraph.formats.files import listing
-from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.formats.signature_note import DEFAULT_KEY, signature_note
 from thawgraph.formats.stored_model import SignatureInfo, TensorInfo
 from thawgraph.formats.writing import encode_graph, encode_node, encode_shape
 from thawgraph.formats.writing.checkpoints import Saved, write_checkpoint
 from thawgraph.formats.writing.saved_models import (
-    MAIN_OP_COLLECTION,
     add_assets,
     encode_signature,
     variables_prefix,
     write_saved_model,
 )
 from thawgraph.ir import names
-from thawgraph.ir.graph import Graph, Node, TensorData
+from thawgraph.ir.graph import Graph, Node
 from thawgraph.proto import message_class
 from thawgraph.proto.encoding import serialize
 from thawgraph.tools.exporting.cut import Cut
-from thawgraph.tools.exporting.editing import add, add_constant, become, free_name
-from thawgraph.tools.exporting.saved_model import add_saver
-from thawgraph.tools.exporting.tables import add_table_loader, with_embedded_tables
+from thawgraph.tools.exporting.editing import become, free_name
+from thawgraph.tools.exporting.saved_model import BLANK, add_main_op, add_saver, add_start_up
+from thawgraph.tools.exporting.tables import with_embedded_tables
 from thawgraph.tools.renaming.definitions import TOP
 from thawgraph.tools.renaming.rewriting import Kind
 from thawgraph.tools.renaming.selection import Selection
-from thawgraph.tools.resources import resource_of
 
 
 class Editor(Protocol):
@@ -61,22 +54,6 @@ def lacks_values(cut: Cut) -> bool:
     return False
 
 
-def asset_variables(cut: Cut, assets: Mapping[str, Path]) -> dict[Node, Path]:
-    """Find the variables in which a TF2 model's main op has put the path of an asset."""
-    files = {os.fsencode(file.absolute()): file for file in assets.values()}
-    held = {node: resource_of(node, cut.state) for node in cut.graph.nodes if node.op in VARIABLE_OPS}
-    values = {node: variable.value for node, variable in held.items() if variable and variable.value is not None}
-    return {
-        node: files[v.item()] for node, v in values.items() if v.dtype == object and not v.shape and v.item() in files
-    }
-
-
-def refuse_assets(files: Collection[Path]) -> None:
-    if files:
-        read = listing([file.name for file in files])
-        raise UnsupportedError(f"a run reads {read}, which a graph file cannot hold. Name a folder for a SavedModel")
-
-
 def write_graph_file(selection: Selection, editor: Editor, path: Path) -> Any:
     """Return the GraphDef that was written."""
     graph = with_embedded_tables(selection.cut).graph
@@ -87,24 +64,14 @@ def write_graph_file(selection: Selection, editor: Editor, path: Path) -> Any:
     return graph_def
 
 
-def write_folder(
-    selection: Selection, editor: Editor, path: Path, tags: Sequence[str], source_assets: Mapping[str, Path]
-) -> Any:
+def write_folder(selection: Selection, editor: Editor, path: Path, tags: Sequence[str]) -> Any:
     """Return the GraphDef that was written."""
     cut, meta_graph = selection.cut.copy(), message_class("MetaGraphDef")()
     graph, graph_def = cut.graph, meta_graph.graph_def
     variables = {} if lacks_values(cut) else cut.variables()
-    tables = {id(table): (node, table) for node, table in cut.tables().items()}  # several nodes may mean one
-    start_up = [add_table_loader(graph, node, table) for node, table in tables.values()]
-    assets = {graph.by_name[name.partition(":")[0]]: file for name, file in cut.assets.items()}
-    blank = TensorData.of(np.array(b"", object))
+    start_up, assets = add_start_up(cut, variables)
     for node in assets:  # the loader feeds these; what they hold is the file's old name
-        become(node, "Const", dtype=dtypes.string, value=blank)
-    for node, file in asset_variables(cut, source_assets).items():
-        asset = add_constant(graph, f"{node.name}/path", b"", dtypes.string)
-        op, types = ("AssignVariableOp", "dtype") if node.op == "VarHandleOp" else ("Assign", "T")
-        start_up.append(add(graph, f"{node.name}/load", op, [node.output(), asset], **{types: dtypes.string}))
-        assets[asset.node], variables[node] = file, blank
+        become(node, "Const", dtype=dtypes.string, value=BLANK)
     cut.graph.targets = [*graph.targets, *start_up, *assets]
     cut.prune()
     encode_graph(graph, graph.nodes, into=graph_def)
@@ -120,10 +87,7 @@ def write_folder(
         stubs = dict(sorted(stubs.items(), key=lambda item: item[0].name))  # the old order would tell the layers'
         add_saver(helpers, stubs, meta_graph)
         write_checkpoint(variables_prefix(path), (Saved(n.name, data.dtype, data.array) for n, data in stubs.items()))
-    if start_up:
-        main_op = add(helpers, "init_all_tables", "NoOp")
-        main_op.controls = [Node(name, "") for name in sorted(map(renamed, start_up))]
-        meta_graph.collection_def[MAIN_OP_COLLECTION].node_list.value.append(main_op.name)
+    add_main_op(helpers, [Node(name, "") for name in sorted(map(renamed, start_up))], meta_graph)
     copies = _copy_assets(assets.values(), editor, path)
     add_assets(meta_graph, path, {f"{renamed(node)}:0": copies[file] for node, file in assets.items()})
     notes = [

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from thawgraph.building.builder import SourceBuilder
+from thawgraph.dtypes import DType
 from thawgraph.formats.meta_graph import VARIABLE_OPS
-from thawgraph.ir.graph import Graph, Node, Value
+from thawgraph.ir.graph import Graph, Node, TensorData, Value
 from thawgraph.model.model import Model
 from thawgraph.passes.frames import original_of
 from thawgraph.passes.growth import Growth
 from thawgraph.runtime.planning import planner
-from thawgraph.tools.exporting.cut import Cut, cut_model
+from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.exporting.cutting import cut_model
 from thawgraph.tools.exporting.simplify import inline_calls
 
 _STATISTICS = re.compile(r"moving_(mean|var)|running_(mean|var)|/(mean|variance)$", re.IGNORECASE)
@@ -38,7 +40,9 @@ def weights(graph: Graph) -> Iterator[Node]:
     norms = (node for node in graph.nodes if node.op.startswith("FusedBatchNorm"))
     statistics = {origin(value).node for node in norms for value in node.inputs[3:5]}
     for node in graph.nodes:
-        is_array = node.op == "Const" and node.attrs["value"].shape and not node.controls
+        data, dtype = node.attrs.get("value"), node.attrs.get("dtype")
+        is_array = node.op == "Const" and isinstance(data, TensorData) and data.shape and not node.controls
         is_statistic = node in statistics or _STATISTICS.search(node.name)
-        if (is_array or node.op in VARIABLE_OPS) and node.attrs["dtype"].is_floating and not is_statistic:
+        is_float = isinstance(dtype, DType) and dtype.is_floating
+        if (is_array or node.op in VARIABLE_OPS) and is_float and not is_statistic:
             yield node

@@ -15,15 +15,17 @@ from thawgraph.errors import FeedError, InvalidArgumentError, UnknownNameError, 
 from thawgraph.formats.stored_model import TensorInfo
 from thawgraph.ir import names
 from thawgraph.ir.graph import Value
+from thawgraph.ir.sizes import check_written_out
 from thawgraph.model.model import Model
 from thawgraph.ops.state.variables import Variable
 from thawgraph.runtime.planning import planner
 from thawgraph.shapes import Shape
 from thawgraph.tools.arguments import as_list, pattern
+from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import become
 from thawgraph.tools.exporting.export import Export, export
-from thawgraph.tools.resources import resource_of
+from thawgraph.tools.resources import resource_key, resource_of
 from thawgraph.tools.thawing.heads import Activation, add_head, last_features
 from thawgraph.tools.thawing.losses import Loss, add_loss, choose_loss
 from thawgraph.tools.thawing.opening import opened, weights
@@ -49,9 +51,12 @@ class ThawedModel:
         for node in (cut.graph.by_name[name] for name in thawed):
             if node.op == "Const":
                 data = node.attrs["value"]
+                with sizes_within(cut.state.limits):
+                    check_written_out(node.name, data)
                 become(node, "VariableV2", dtype=data.dtype, shape=Shape(data.shape))
-                variable = cut.state.resources["variable", "", node.name] = Variable(node.name, data.dtype)
-                variable.shape, variable.value = Shape(data.shape), data.array
+                variable = Variable(node.name, data.dtype, Shape(data.shape))
+                variable.value = data.array
+                cut.state.resources[resource_key(node)] = variable
         self._thawed, self._model = list(thawed), cut.model()
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from thawgraph import dtypes
 from thawgraph.ir.graph import Graph, Node, Value
 from thawgraph.ops.state.tensor_lists import static_element_shape
+from thawgraph.passes.frames import reachable
 from thawgraph.passes.speed.editing import LOOPS, add_variable
 from thawgraph.shapes import ANY_SHAPE, Shape
 from thawgraph.tools.exporting.onnx_file.sequences import Parts, Sequences, element_shape, narrowed, row_shape
@@ -62,10 +63,7 @@ def _families(graph: Graph) -> Iterator[tuple[set[Value], set[Node]]]:
             for value, argument in zip(node.inputs, node.attrs["cond"].inputs, strict=True):
                 users[value] += [node] if argument.uses else []
     while neighbours:
-        family, pending = set(), [next(iter(neighbours))]
-        while pending:
-            family.add(value := pending.pop())
-            pending += neighbours.pop(value, ())
+        family = set(reachable([next(iter(neighbours))], neighbours.pop))
         yield family, {node for value in family for node in users[value]}
 
 
