@@ -55,6 +55,13 @@ def test_numbers_are_written_without_loss(job, suffix):
     np.testing.assert_array_equal(np.float32([row["y"] for row in rows]), values)
 
 
+def test_the_name_of_a_key_may_hold_a_comma(job):
+    Path("in.csv").write_text('"Name, first",x\nAda,2\n')
+    Path("model.pbtxt").write_text(placeholder("x", -1) + node("y", "Neg", "x") + "versions { producer: 1000 }")
+    assert main(["predict", "model.pbtxt", "in.csv", "-o", "out.jsonl", "--key", "Name, first"]) == 0
+    assert read("out.jsonl") == [{"Name, first": "Ada", "y": -2}]
+
+
 def test_keys_are_kept_exactly(job):
     keys = {"n": pa.array([2**63 + 1], pa.uint64()), "price": [Decimal("1.10")], "none": pa.array([None], pa.int8())}
     keys |= {"zip": ["00501"], "at": pa.array([1], pa.timestamp("ns"))}

@@ -26,7 +26,7 @@ def main(arguments: argparse.Namespace) -> None:
             arguments.inputs,
             arguments.output,
             columns=columns,
-            keys=[key for text in arguments.key for key in text.split(",")],
+            keys=arguments.key,
             fetches=names_in(arguments.fetch, model),
             constants=dict(arguments.constants),
             skip_rows=arguments.skip_rows or 0,

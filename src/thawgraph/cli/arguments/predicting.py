@@ -33,7 +33,7 @@ def add_commands(commands: common.Commands) -> None:
     common.add_image_options(group)
 
     add = predict.add_argument_group("writing").add_argument
-    add("-k", "--key", metavar="COLUMN[,COLUMN]", help="columns to copy, or _file or _line", **REPEATED)
+    add("-k", "--key", metavar="COLUMN", help="a column to copy, or _file or _line", **REPEATED)
     add("-f", "--fetch", metavar=NAMES, help="what to compute (default: the model's outputs)", **REPEATED)
     add("--bad-rows", type=path, metavar="FILE.jsonl", help="set rows that fail aside here, and go on")
     add("--raw-text", action="store_true", help="in CSV, put no ' before text that looks like a formula")
