@@ -17,6 +17,7 @@ from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.op import Op
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.calculus import indicator, shape_of, size_along, sizes_between, vector_of
+from thawgraph.ops.numerics import divide_towards_zero
 from thawgraph.ops.random import distributions
 from thawgraph.ops.random.streams import Philox
 from thawgraph.shapes import UNKNOWN, Shape
@@ -60,7 +61,7 @@ def _means(x: Array, rows: Array, columns: Array, overlapping: bool) -> Array:
     sums, counts = (
         _reduce_cells(np.add, y, rows, columns, overlapping) for y in (x, np.ones((1, *x.shape[1:3], 1), x.dtype))
     )
-    return sums / counts if x.dtype.kind == "f" else (sums - np.fmod(sums, counts)) // counts
+    return sums / counts if x.dtype.kind == "f" else divide_towards_zero(sums, counts)
 
 
 def _pooled_shapes(x: Facts, *, pooling_ratio: tuple[float, ...]) -> tuple[Shape, Shape, Shape]:

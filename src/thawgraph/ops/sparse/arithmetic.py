@@ -16,6 +16,7 @@ from thawgraph.ir.registry import op
 from thawgraph.ops.arrays.common import check_indices
 from thawgraph.ops.arrays.emitting import scatter_at
 from thawgraph.ops.calculus import reshape_like
+from thawgraph.ops.numerics import divide_towards_zero
 from thawgraph.ops.sparse import arithmetic_gradients as gradients
 from thawgraph.ops.sparse.coordinates import (
     check_bounds,
@@ -169,7 +170,7 @@ def divide(x: Array, y: Array) -> Array:
         return x / y
     if not y.all():
         raise InvalidArgumentError("integer division by zero")
-    return (x - np.fmod(x, y)) // y
+    return divide_towards_zero(x, y)
 
 
 def _declare_elementwise(name: str, combine: Callable[[Array, Array], Array], dense_op: str) -> None:
