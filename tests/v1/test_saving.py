@@ -89,6 +89,22 @@ def test_an_imported_saver_cannot_choose_what_is_deleted():
     assert Path("secret").exists()
 
 
+def test_resuming_in_a_folder_deletes_nothing_outside_it():
+    with tf.Graph().as_default():
+        tf.train.get_or_create_global_step()
+        with tf.train.MonitoredTrainingSession(checkpoint_dir="run"):
+            meta_graph = tf.train.export_meta_graph()
+    (stored,) = meta_graph.collection_def["savers"].bytes_list.value
+    saver_def = tf.train.SaverDef.FromString(stored)
+    saver_def.version, saver_def.max_to_keep = tf.train.SaverDef.V1, 1
+    meta_graph.collection_def["savers"].bytes_list.value[0] = saver_def.SerializeToString()
+    tf.train.update_checkpoint_state("run", "run/model.ckpt-0", [os.path.abspath("secret")])
+    tf.train.import_meta_graph(meta_graph)
+    tf.train.MonitoredTrainingSession(checkpoint_dir="run").close()
+    tf.summary.FileWriterCache.clear()
+    assert Path("secret").exists()
+
+
 def test_a_loaded_model_reads_its_own_folder_alone():
     name = tf.placeholder(tf.string, name="name")
     with tf.Session() as sess:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -97,8 +98,9 @@ class ChiefSessionCreator:
         state = get_checkpoint_state(self._folder) if self._folder else None
         if checkpoint := self._checkpoint or (state and state.model_checkpoint_path):
             parts.saver.restore(session, checkpoint)
-            if state:
-                parts.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
+            if self._folder and state:  # these are deleted in turn, so a copied or downloaded list may name no others
+                names = map(os.path.basename, state.all_model_checkpoint_paths)
+                parts.saver.recover_last_checkpoints([os.path.join(self._folder, name) for name in names])
         else:
             session.run(parts.init_op, parts.init_feed_dict)
             if parts.init_fn is not None:
