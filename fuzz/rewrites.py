@@ -20,7 +20,7 @@ def case_of(number):
     rng = random.Random(number)
     graph, fetches, image = random_network(rng, number)
     if number % 3:
-        node, mutation = rng.choice([node for node in graph.node if node.input]), rng.choice(_MUTATIONS)
+        node, mutation = rng.choice([node for node in graph.node if node.input] or graph.node), rng.choice(_MUTATIONS)
         with np.errstate(all="ignore"):
             mutation(rng, graph, graph.node, node)
         return graph, fetches, [image], f"{mutation.__name__} at {node.name} ({node.op})"

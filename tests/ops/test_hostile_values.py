@@ -3,6 +3,7 @@
 import gzip
 import io
 import tracemalloc
+import unicodedata
 
 import numpy as np
 import pytest
@@ -202,6 +203,15 @@ def test_inputs_on_which_quadratic_time_would_be_hours():
     count = 50_000
     letters = call("Substr", "é".encode() * count, np.arange(count), np.ones(count, int), unit="UTF8_CHAR")
     assert letters.tolist() == ["é".encode()] * count
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_a_long_run_of_combining_marks_reaches_python_in_order(form, monkeypatch):
+    text = "\u1e69\ufb01 \ud55c" + "a\u0301\u0316\u0f73\uff9e" * 9 + "e" + "\u0301\u0316" * 1100
+    wanted, seen, normalize = unicodedata.normalize(form, text), [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: seen.append(text) or normalize(form, text))
+    assert call("NormalizeUTF8", text.encode(), normalization_form=form).item() == wanted.encode()
+    assert not any("\u0301\u0316" in text for text in seen)
 
 
 def test_a_negative_column_of_a_vocabulary_does_not_wrap_around(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import unicodedata
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ _IGNORABLE = (
     "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f"
     "\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+_MAX_UNSORTED_LENGTH = 2000
 
 
 class OffsetMap(NamedTuple):
@@ -42,6 +44,19 @@ def _form(name: str) -> Any:
     return name.upper()
 
 
+def _decomposition(form: Any) -> Any:
+    return form[:-1] + "D"
+
+
+def _normalized(form: Any, text: str) -> str:
+    """Python puts combining marks in order by insertion, in quadratic time. Hand it a long text's already in order."""
+    if len(text) > _MAX_UNSORTED_LENGTH:
+        parts = "".join(map(functools.partial(unicodedata.normalize, _decomposition(form)), text))
+        runs = itertools.groupby(parts, lambda part: unicodedata.combining(part) > 0)
+        text = "".join(part for _, run in runs for part in sorted(run, key=unicodedata.combining))
+    return unicodedata.normalize(form, text)
+
+
 @functools.lru_cache(maxsize=1 << 14)
 def _fold_character(character: str) -> str:
     return re.sub(_IGNORABLE, "", unicodedata.normalize("NFKC", character).casefold())
@@ -51,7 +66,7 @@ def _fold(text: bytes) -> bytes:
     """Unicode's NFKC_Casefold, which maps each character alone and then composes."""
     if text.isascii():
         return text.lower()
-    return _encode(unicodedata.normalize("NFKC", "".join(map(_fold_character, _decode(text)))))
+    return _encode(_normalized("NFKC", "".join(map(_fold_character, _decode(text)))))
 
 
 @op("CaseFoldUTF8", "input: string -> output: string")
@@ -62,7 +77,7 @@ def case_fold(x: Array) -> Array:
 @op("NormalizeUTF8", "input: string -> output: string")
 def normalize(x: Array, *, normalization_form: str) -> Array:
     form = _form(normalization_form)
-    return map_strings(lambda text: text if text.isascii() else _encode(unicodedata.normalize(form, _decode(text))), x)
+    return map_strings(lambda text: text if text.isascii() else _encode(_normalized(form, _decode(text))), x)
 
 
 @op("NormalizeUTF8WithOffsetsMap", "input: string -> output: string, offsets_map: variant")
@@ -97,7 +112,7 @@ def _source_offsets(source: bytes, form: Any) -> list[int]:
     """Return the source offset for each offset into the result. The inside of a changed piece leads to its end."""
     offsets = [0]
     for piece in _independent_pieces(_decode(source), form):
-        start, result = offsets[-1], unicodedata.normalize(form, piece)
+        start, result = offsets[-1], _normalized(form, piece)
         end = start + len(_encode(piece))
         offsets += range(start + 1, end + 1) if result == piece else [end] * len(_encode(result))
     return offsets
@@ -105,7 +120,7 @@ def _source_offsets(source: bytes, form: Any) -> list[int]:
 
 def _independent_pieces(text: str, form: Any) -> list[str]:
     """Cut the text wherever neither side can affect how the other is normalised."""
-    decomposition: Any = form[:-1] + "D"
+    decomposition = _decomposition(form)
     pieces: list[list[str]] = []
     ends_with_mark = False
     for character in text:
