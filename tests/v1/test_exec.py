@@ -54,6 +54,28 @@ def test_an_unchanged_program_runs_with_its_own_arguments(run, tmp_path, program
     assert (done.stdout, done.stderr, done.returncode) == ("60.0 ['rest']\n", "", 0)
 
 
+TRACING = """
+import json
+import tensorflow as tf
+from tensorflow.python.client import device_lib, timeline
+from tensorflow.python.util import deprecation, nest
+
+deprecation._PRINT_DEPRECATION_WARNINGS = False
+assert nest.is_sequence([]) and tf.version.VERSION == tf.__version__
+devices = device_lib.list_local_devices() + tf.config.experimental.list_physical_devices("GPU")
+x, traced = tf.placeholder(tf.float32), tf.RunMetadata()
+tf.Session().run(tf.sin(x, "y"), {x: [1, 2]}, tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE), traced)
+events = json.loads(timeline.Timeline(traced.step_stats).generate_chrome_trace_format())["traceEvents"]
+print([device.name for device in devices], [event["args"] for event in events if event["ph"] == "X"])
+"""
+
+
+def test_a_program_lists_its_devices_and_writes_a_timeline(run, tmp_path):
+    (tmp_path / "old.py").write_text(TRACING)
+    done = run("--engine", "reference", "old.py")
+    assert (done.stdout, done.stderr) == ("['/device:CPU:0'] [{'name': 'y', 'op': 'Sin'}]\n", "")
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -3,12 +3,12 @@
 This module and those without a leading underscore beside it only gather names. The work is in the private packages.
 """
 
-from thawgraph.formats.writing import PRODUCER as GRAPH_DEF_VERSION
 from thawgraph.v1 import (
     app,
     audio,
     bitwise,
     compat,
+    config,
     data,
     debugging,
     dtypes,
@@ -40,6 +40,7 @@ from thawgraph.v1 import (
     summary,
     test,
     train,
+    version,
 )
 from thawgraph.v1._control.branching import case, cond, switch_case, tuple_ as tuple
 from thawgraph.v1._control.gradients import AggregationMethod, UnconnectedGradients, gradients, hessians
@@ -584,8 +585,9 @@ from thawgraph.v1._variables.updates import (
     scatter_update,
 )
 from thawgraph.v1._variables.variable import Variable, VariableAggregation, VariableSynchronization
+from thawgraph.v1.version import GRAPH_DEF_VERSION, VERSION
 
-__version__ = VERSION = "1.15.5"  # the release whose API this is; old programs choose their code by it
+__version__ = VERSION
 newaxis = None
 
 __all__ = [
@@ -609,8 +611,8 @@ __all__ = [
     "bitcast", "bitwise", "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
     "case", "cast", "ceil", "check_numerics", "cholesky", "cholesky_solve", "clip_by_average_norm",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "colocate_with", "compat", "complex", "complex128",
-    "complex64", "concat", "cond", "confusion_matrix", "conj", "constant", "constant_initializer", "container",
-    "control_dependencies", "convert_to_tensor", "convert_to_tensor_or_indexed_slices",
+    "complex64", "concat", "cond", "config", "confusion_matrix", "conj", "constant", "constant_initializer",
+    "container", "control_dependencies", "convert_to_tensor", "convert_to_tensor_or_indexed_slices",
     "convert_to_tensor_or_sparse_tensor", "cos", "cosh", "count_nonzero", "count_up_to", "cross", "cumprod", "cumsum",
     "custom_gradient", "data", "debugging", "decode_base64", "decode_compressed", "decode_csv", "decode_json_example",
     "decode_raw", "depth_to_space", "dequantize", "deserialize_many_sparse", "device", "diag", "diag_part", "digamma",
@@ -672,7 +674,7 @@ __all__ = [
     "unique_with_counts", "unravel_index", "unsorted_segment_max", "unsorted_segment_mean", "unsorted_segment_min",
     "unsorted_segment_prod", "unsorted_segment_sqrt_n", "unsorted_segment_sum", "unstack",
     "variable_axis_size_partitioner", "variable_op_scope", "variable_scope", "variables_initializer",
-    "variance_scaling_initializer", "variant", "verify_tensor_all_finite", "where", "where_v2", "while_loop",
+    "variance_scaling_initializer", "variant", "verify_tensor_all_finite", "version", "where", "where_v2", "while_loop",
     "write_file", "zeros", "zeros_initializer", "zeros_like", "zeta",
 ]  # fmt: skip
 

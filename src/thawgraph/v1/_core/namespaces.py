@@ -11,16 +11,8 @@ from thawgraph.errors import did_you_mean
 
 _CONTRIB = "thawgraph.v1.contrib"  # imported when it is first used
 _OUT_OF_SCOPE = {
-    "keras",
-    "estimator",
-    "feature_column",
-    "function",
-    "GradientTape",
-    "distribute",
-    "tpu",
-    "lite",
-    "eager",
-}
+    "keras", "estimator", "feature_column", "function", "GradientTape", "distribute", "tpu", "lite", "eager",
+}  # fmt: skip
 
 
 def explain_missing(module: str) -> Callable[[str], ModuleType]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from thawgraph.errors import ThawgraphError, UnsupportedError
 from thawgraph.limits import Budget, Limits, checked
@@ -20,17 +20,13 @@ from thawgraph.v1._core.graph import Graph, get_default_graph
 from thawgraph.v1._core.partial_runs import PartialRun
 from thawgraph.v1._core.tensor import Operation, Tensor
 from thawgraph.v1._core.threads import defaults, pushed
+from thawgraph.v1._platform.hardware import Device
 
 if TYPE_CHECKING:
     from thawgraph.tools.watching.calls import Call
 
 _DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0"
 _Folders = Iterable[str | os.PathLike[str]]
-
-
-class DeviceAttributes(NamedTuple):
-    name: str
-    device_type: str
 
 
 def _timeout(message: Any, field: str) -> float | None:
@@ -162,8 +158,8 @@ class Session:
             raise InvalidArgumentError(None, None, "the handle must come from this session's partial_run_setup")
         return handle.step(fetches, feed_dict or {})
 
-    def list_devices(self) -> list[DeviceAttributes]:
-        return [DeviceAttributes(_DEVICE, "CPU")]
+    def list_devices(self) -> list[Device]:
+        return [Device(_DEVICE, "CPU")]
 
     def as_default(self) -> AbstractContextManager[Session]:
         """Make this the session of `eval` and `run` in the calling thread. Leaving does not close it."""
