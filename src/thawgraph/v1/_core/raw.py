@@ -117,13 +117,19 @@ def _input(op_type: str, port: Port, member: Any, wanted: ir.DType | None, name:
         return convert(member, name=name, as_ref=port.is_ref or wanted is ir.resource)
     if wanted is not None:
         return convert(member, dtype_of(wanted), name)
-    allowed = allowed_types(op_type, port.type_attr)
-    preferred = None
-    if allowed is not None and not isinstance(member, np.ndarray | np.generic):
-        is_for_floats = not allowed.types & _SIZE_TYPES and "float32" in allowed.types
-        preferred = allowed.default or ("float32" if is_for_floats else None if "float32" in allowed.types else "int32")
-        preferred = preferred if preferred in allowed.types else None
-    return convert(member, name=name, preferred=preferred)
+    is_typed = isinstance(member, np.ndarray | np.generic)
+    return convert(member, name=name, preferred=None if is_typed else _type_for_numbers(op_type, port))
+
+
+def _type_for_numbers(op_type: str, port: Port) -> str | None:
+    """Return the type that Python's numbers take where nothing else settles it; None leaves it to them."""
+    if (allowed := allowed_types(op_type, port.type_attr)) is None:
+        return None
+    takes_floats = "float32" in allowed.types
+    if not allowed.default and takes_floats and allowed.types & _SIZE_TYPES:
+        return None
+    preferred = allowed.default or ("float32" if takes_floats else "int32")
+    return preferred if preferred in allowed.types else None
 
 
 def _attribute(op: Op, key: str, value: Any) -> Any:

@@ -53,13 +53,9 @@ def update_checkpoint_state(
     last_preserved_timestamp: float | None = None,
 ) -> None:
     """Write a folder's `checkpoint` file."""
-    name = latest_filename or STATE_FILE
-    if os.path.abspath(os.path.join(os.fsdecode(save_dir), name)) == os.path.abspath(
-        os.fsdecode(model_checkpoint_path)
-    ):
-        raise RuntimeError(
-            f"the checkpoint {os.fsdecode(model_checkpoint_path)} has the name of the file that lists it"
-        )
+    name, latest = latest_filename or STATE_FILE, os.fsdecode(model_checkpoint_path)
+    if os.path.abspath(os.path.join(os.fsdecode(save_dir), name)) == os.path.abspath(latest):
+        raise RuntimeError(f"the checkpoint {latest} has the name of the file that lists it")
     times = all_model_checkpoint_timestamps, last_preserved_timestamp
     state = generate_checkpoint_state_proto(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *times)
     write_graph(state, save_dir, name)

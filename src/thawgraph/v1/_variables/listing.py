@@ -102,11 +102,8 @@ def get_global_step(graph: Graph | None = None) -> Any:
         return steps[0] if len(steps) == 1 else None
     if (node := graph._ir.by_name.get("global_step")) is None or not node.outputs:
         return None
-    return (
-        graph._tensor_of(node.output())
-        if node.output().is_ref
-        else graph._extensions.get("variables", {}).get(node.output())
-    )
+    step = node.output()
+    return graph._tensor_of(step) if step.is_ref else graph._extensions.get("variables", {}).get(step)
 
 
 def create_global_step(graph: Graph | None = None) -> Variable:

@@ -58,24 +58,33 @@ def find_or_create(
     options.update(use_resource=use_resource, constraint=constraint)
     if partitioner is None or static.rank == 0:
         store[name] = _create(name, static, dtype, initializer, regularizer, None, options)
-        return store[name]
+    else:
+        store[name] = _create_in_parts(name, static, dtype, initializer, regularizer, partitioner, options)
+    return store[name]
+
+
+def _create_in_parts(
+    name: str,
+    shape: TensorShape,
+    dtype: dtypes.DType,
+    initializer: Any,
+    regularizer: Any,
+    partitioner: partitions.Partitioner,
+    options: dict[str, Any],
+) -> partitions.PartitionedVariable:
     value = None if initializer is None or callable(initializer) else convert(initializer)
-    static, dtype = (static, dtype) if value is None else (value.shape, value.dtype.base_dtype)
-    static.assert_is_fully_defined()
-    axis, extents = partitions.slices(whole := static.as_list(), partitioner(shape=static, dtype=dtype))
+    if value is not None:
+        shape, dtype = value.shape, value.dtype.base_dtype
+    shape.assert_is_fully_defined()
+    axis, extents = partitions.slices(whole := shape.as_list(), partitioner(shape=shape, dtype=dtype))
     parts = []
     for index, (offsets, sizes) in enumerate(extents):
-        piece = (
-            initializer
-            if value is None
-            else value[tuple(map(slice, offsets, map(sum, zip(offsets, sizes, strict=True))))]
-        )
-        info = partitions.PartitionInfo(whole, offsets)
-        part = _create(f"{name}/part_{index}", TensorShape(sizes), dtype, piece, regularizer, info, options)
+        window = tuple(slice(start, start + size) for start, size in zip(offsets, sizes, strict=True))
+        initial, info = initializer if value is None else value[window], partitions.PartitionInfo(whole, offsets)
+        part = _create(f"{name}/part_{index}", TensorShape(sizes), dtype, initial, regularizer, info, options)
         part._save_slice_info = Variable.SaveSliceInfo(name, whole, offsets, sizes)
         parts.append(part)
-    store[name] = partitions.PartitionedVariable(name, static, dtype, parts, axis)
-    return store[name]
+    return partitions.PartitionedVariable(name, shape, dtype, parts, axis)
 
 
 def _existing(found: Any, name: str, shape: TensorShape, dtype: dtypes.DType, reuse: Any) -> Any:

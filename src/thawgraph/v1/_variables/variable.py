@@ -271,8 +271,9 @@ class Variable(Operand):
             "variable": self._storage,
             "initializer": self.initializer,
             "snapshot": self._snapshot,
+            "initial_value": self._initial_value,
         }
-        for field, element in (elements | {"initial_value": self._initial_value}).items():
+        for field, element in elements.items():
             setattr(proto, f"{field}_name", "" if element is None else element.name.removeprefix(prefix))
         if (part := self._save_slice_info) is not None:
             fields = vars(part) | {"full_name": part.full_name.removeprefix(prefix)}
