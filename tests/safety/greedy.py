@@ -103,6 +103,12 @@ def fill_of_a_fed_size(engine):
     run(graph(placeholder("x"), placeholder("n", LONG, 1), fill, _SUM), engine, SMALL, x=2, n=[MILLIONS])
 
 
+@too_large("'big'", "tensor_bytes", engines=["reference"])
+def tile_of_a_fed_size(engine):
+    tile = node("big", "Tile", "x", "n", T=FLOAT, Tmultiples=LONG)
+    run(graph(placeholder("x", FLOAT, 2), placeholder("n", LONG, 1), tile, _SUM), engine, x=[1, 2], n=[TERA])
+
+
 @too_large("'y'", "range", **ONCE)
 def range_of_a_fed_size(engine):
     steps = node("y", "Range", "zero", "x", "one", Tidx=FLOAT)
@@ -129,10 +135,17 @@ def tensor_array(engine):
     run(graph(const("one", 1, INT), const("zero", 0, INT), made, read), engine)
 
 
+@too_large("'y'", "an element of", **ONCE)
+def element_of_a_fed_shape(engine):
+    made = node("list", "TensorListReserve", "x", "one", element_dtype=FLOAT, shape_type=LONG)
+    item = const("any", -1, INT) + node("y", "TensorListGetItem", "list", "zero", "any", element_dtype=FLOAT)
+    run(graph(placeholder("x", LONG, 1), const("one", 1, INT), const("zero", 0, INT), made, item), engine, x=[TERA])
+
+
 @too_large("'y'", "tensor_bytes", **ONCE)
 def segments_up_to_a_fed_number(engine):
     total = node("y", "SegmentSum", "data", "x", T=FLOAT, Tindices=LONG)
-    run(graph(const("data", [1.0]), placeholder("x", LONG, 1), total), engine, x=[TERA])
+    run(graph(const("data", [1.0] * 50), placeholder("x", LONG, 50), total), engine, x=[TERA] * 50)
 
 
 @too_large("'y'", "the file", **ONCE)
@@ -154,7 +167,7 @@ def string_that_is_shared(engine):
     run(graph(many, node("y", "StringUpper", "many")), engine, SMALL)
 
 
-@too_large("'y'", "rewritten", **ONCE)
+@too_large("'y'", "the rewritten string would", **ONCE)
 def string_that_is_rewritten(engine):
     replace = node("y", "StaticRegexReplace", "x", pattern='s: "a"', rewrite=f's: "{"b" * 5000}"')
     run(graph(placeholder("x", STRING), replace), engine, SMALL, x=b"a" * 5000)
@@ -183,7 +196,7 @@ def small_things_without_end(engine):
         _as_ours(lambda: tf.Session(limits=headroom(50 << 20)).run(first))
 
 
-@too_large("'y'", "inflated", **ONCE)
+@too_large("'y'", "the inflated string would", **ONCE)
 def compressed_string(engine):
     decode = node("y", "DecodeCompressed", "x", compression_type='s: "GZIP"')
     run(graph(placeholder("x", STRING), decode), engine, SMALL, x=gzip.compress(bytes(MILLIONS), 1))

@@ -164,8 +164,9 @@ def test_a_merge_moves_no_link_into_a_checkpoint(tmp_path, secret):
 def test_a_pattern_lists_no_folder_outside(tmp_path, secret):
     folder = saved_model(tmp_path / "model", graph(PATH, READS["MatchingFiles"]))
     (folder / "link").symlink_to(secret.parent)
-    with pytest.raises(AccessDeniedError):  # though nothing matches, which would itself tell the model something
-        thawgraph.load(folder).run("y", {"path": f"{folder}/li*/other*"})
+    for pattern in (f"{folder}/li*/other*", f"{folder}/link/other*", f"{secret.parent}/other*"):
+        with pytest.raises(AccessDeniedError):  # though nothing matches, which would itself tell the model something
+            thawgraph.load(folder).run("y", {"path": pattern})
 
 
 def test_a_pattern_does_not_tell_what_exists_outside(tmp_path, secret):
@@ -212,6 +213,8 @@ def test_a_linked_asset_is_not_copied_by_export(tmp_path, secret, capsys):
     (saved_model(tmp_path / "model", graph(nodes), asset="words") / "assets/words").symlink_to(secret)
     with pytest.raises(AccessDeniedError):
         thawgraph.load(tmp_path / "model")
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        tf.saved_model.load(tf.Session(), ["serve"], str(tmp_path / "model"))
     assert main(["export", str(tmp_path / "model"), str(tmp_path / "copy")]) == 1
     assert "is a link to" in capsys.readouterr().err and not (tmp_path / "copy").exists()
 
