@@ -176,6 +176,14 @@ def many_empty_fields(engine):
     thawgraph.load(first + b"\x18\0" * 100_000_000, limits=BRIEF)
 
 
+@too_slow("time limit", **ONCE)
+def nested_empty_fields(engine):
+    data = b"\x18\0" * 2000
+    for count in (2000, 20):
+        data = (b"\x12" + varint(len(data)) + data) * count
+    thawgraph.load(data, limits=BRIEF)
+
+
 def _checkpoint(folder, change, array):
     """Open a checkpoint of `array` after `change` has edited the records of its index."""
     write_checkpoint(prefix := f"{folder}/model", [array])

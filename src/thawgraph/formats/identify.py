@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thawgraph.errors import ModelFileError
+from thawgraph.limits import paced
 from thawgraph.proto import DecodeError
 from thawgraph.proto.wire import DELIMITED, VARINT, Buffer, Field, read_field
 
@@ -54,7 +55,7 @@ def as_utf8(text: Buffer) -> Buffer:
 def _first_fields(data: Buffer, position: int, end: int) -> Iterator[Field]:
     """Yield the first fields, as far as they make sense, with a cut-off one shortened to what is there."""
     try:
-        for _ in range(_MAX_FIELDS):
+        for _ in paced(range(_MAX_FIELDS)):
             field = read_field(data, position, end)
             position = min(field.end, end)
             yield field._replace(end=position)
