@@ -87,6 +87,22 @@ def test_an_image_smaller_than_the_window_gives_no_rows(nodes, engine):
     assert run(nodes, engine, a=[1, 2, 5, 1]).shape == (1, 0, 2, 1)
 
 
+@pytest.mark.parametrize(
+    ("nodes", "shape"),
+    [
+        (node("y", "TopK", "a", k="i: 2"), [0, 5]),
+        (node("y", "LRN", "a"), [1, 3, 2, 0]),
+        (node("n", "Cast", "a", DstT=INT) + node("y", "Max", "n", "zero"), [0, 2]),
+    ],
+    ids=["TopK", "LRN", "Max"],
+)
+def test_empty_tensors_that_older_engines_cannot_take(nodes, shape):
+    wanted = run(nodes, "reference", a=shape)
+    np.testing.assert_array_equal(run(nodes, "onnxruntime", a=shape), wanted, strict=True)
+    known = load(placeholder("a", *shape), const("zero", 0, np.int32), nodes, engine="onnxruntime")
+    np.testing.assert_array_equal(known.run("y:0", {"a": np.ones(shape, np.float32)}), wanted, strict=True)
+
+
 @pytest.fixture
 def guarded(monkeypatch):
     """The names of the nodes that get a guard."""

@@ -16,6 +16,7 @@ from thawgraph.ir.kernels import BAD_ARGUMENT_ERRORS
 from thawgraph.ir.op import Op
 from thawgraph.shapes import Shape, normalize_axis
 
+_FIRST_SAFE_WHEN_EMPTY = (1, 32)  # the oldest ONNX Runtime that was seen to be
 _RANKS = range(9)  # a tensor of a higher rank is left to the kernel
 _MAX_PROBED_INPUTS = 16  # probing is quadratic, and the ops that take more compare their inputs with `alike`
 
@@ -51,9 +52,16 @@ def at_least(e: Emitter, x: Symbol, sizes: Mapping[int, int]) -> Symbol:
 
 
 def not_empty(e: Emitter, x: Symbol) -> Symbol:
+    if x.shape.size == 0 and not e.is_export:
+        raise Decline("its input is empty")
     if not e.guards_shapes or x.shape.is_static:
         return x
     return unless(e, e.Equal(e.shape_of(x), 0), x)
+
+
+def not_empty_on_old_engines(e: Emitter, x: Symbol) -> Symbol:
+    """For the ops in which ONNX Runtime 1.23 crashes on an empty tensor, or gets it wrong."""
+    return not_empty(e, x) if e.engine_version < _FIRST_SAFE_WHEN_EMPTY else x
 
 
 def alike(e: Emitter, tensors: Sequence[Symbol], except_axis: int | None = None) -> list[Symbol]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -86,7 +86,7 @@ def _(e: Emitter, params: Symbol, indices: Symbol, axis: Symbol, *, batch_dims: 
         along, batch_dims = _axes(along, batch_dims, len(params.shape), len(indices.shape))
     if not batch_dims:
         return e.take(params, e.nonnegative(indices), along)
-    picks = e.nonnegative(as_int64(e, indices))
+    params, picks = guards.not_empty_on_old_engines(e, params), e.nonnegative(as_int64(e, indices))
     for a in range(batch_dims):
         if not (params.shape[a : a + 1].is_static and indices.shape[a : a + 1].is_static):
             sizes = (e.reshape(e.vector([e.dim(x, a)]), []) for x in (params, indices))

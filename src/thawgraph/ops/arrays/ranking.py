@@ -8,7 +8,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -70,6 +70,7 @@ def _(x: Facts, k: Facts) -> tuple[Shape, Shape]:
 
 @top_k_v2.lower
 def _(e: Emitter, x: Symbol, k: Symbol, *, index_type: DType) -> tuple[Symbol, Symbol]:
+    x = guards.not_empty_on_old_engines(e, x)
     values, indices = e.emit("TopK", [x, e.reshape(as_int64(e, k), [1])], 2, axis=-1)
     return values, e.cast(indices, index_type)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.op import Op
@@ -111,9 +111,9 @@ def _min(x: Array, axes: Axes, keep_dims: bool) -> Array:
 
 
 def _lower_extreme(onnx_op: str, e: Emitter, x: Symbol, axes: Axes, keep_dims: bool) -> Symbol:
-    extreme = e.reduce(onnx_op, x, axes, keep_dims)
     if not x.dtype.is_floating:
-        return extreme
+        return e.reduce(onnx_op, guards.not_empty_on_old_engines(e, x), axes, keep_dims)
+    extreme = e.reduce(onnx_op, x, axes, keep_dims)
     # The engine's reduction may skip a NaN. The sum of magnitudes keeps it, and otherwise lies beyond the extreme.
     bound = e.reduce("ReduceSum", e.Abs(x), axes, keep_dims)
     return e.Min(extreme, bound) if onnx_op == "ReduceMax" else e.Max(extreme, e.Neg(bound))

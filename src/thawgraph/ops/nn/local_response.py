@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thawgraph.dtypes import Array
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Decline, Emitter, Symbol, guards
 from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
@@ -37,7 +37,7 @@ def _(x: Facts) -> Shape:
 def _(e: Emitter, x: Symbol, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Symbol:
     if min(bias, alpha, beta) <= 0 or depth_radius < 0:
         raise Decline("the engine's LRN needs positive parameters")
-    size = 2 * depth_radius + 1
+    x, size = guards.not_empty_on_old_engines(e, x), 2 * depth_radius + 1
     return e.as_layout(e.LRN(e.channels_first(x, "NHWC"), size=size, bias=bias, alpha=alpha * size, beta=beta), "NHWC")
 
 
