@@ -281,3 +281,9 @@ def test_the_check_may_read_what_the_source_was_allowed(tmp_path):
     source = _reading(tmp_path / "source", hostile.text("other", other), hostile.node("z", "ReadFile", "other"))
     report = thawgraph.export(thawgraph.load(source, allow=other.parent), "out", fetches=["y", "z"])
     assert report.check.differences == {"y": 0, "z": 0}
+
+
+def test_simplifying_does_not_spell_out_a_repeated_value():
+    nodes = hostile.const("ones", 1.0, shape=[500, 500]), hostile.node("y", "Cos", "ones", T=hostile.FLOAT)
+    thawgraph.export(hostile.graph(*nodes), "out.pb", fetches="y", simplify=True)
+    assert os.path.getsize("out.pb") < 1000

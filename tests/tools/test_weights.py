@@ -8,6 +8,7 @@ import safetensors
 import thawgraph
 from tests.tools.graphs import placeholder, variable
 from thawgraph import dtypes
+from thawgraph.cli import main
 from thawgraph.errors import InvalidArgumentError, ModelFileError, NotFoundError
 from thawgraph.formats.writing.checkpoints import Saved, write_checkpoint
 
@@ -67,3 +68,17 @@ def test_bad_paths_are_refused(tmp_path):
         thawgraph.weights(FIXTURES / "tf1", tmp_path / "w.h5")
     with pytest.raises(ModelFileError, match="absent"):
         thawgraph.weights(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("command", ["weights", "inspect", "diff"])
+def test_a_bare_checkpoint_is_read_under_the_options_given(command, tmp_path, capsys):
+    (folder := tmp_path / "model").mkdir()
+    prefix = checkpoint(folder, {"w": np.ones(1000, np.float32)})
+    (shard,) = folder.glob("*.data-*")
+    shard.symlink_to(shard.rename(tmp_path / shard.name))
+    words = [command, *[str(prefix)] * (2 if command == "diff" else 1)]
+    assert main(words) and "allow" in capsys.readouterr().err
+    assert main([*words, "--allow", str(tmp_path)]) == 0
+    if command != "inspect":  # which reads no values
+        assert main([*words, "--allow", str(tmp_path), "--max-tensor-bytes", "1K"])
+        assert "the limit is 1,024" in capsys.readouterr().err

@@ -11,7 +11,8 @@ from thawgraph.cli.inputs import read_values
 from thawgraph.cli.opening import load_options, names_in
 from thawgraph.cli.text import show, show_json
 from thawgraph.model.model import Model
-from thawgraph.tools.diffing.diff import diff, model_or_weights
+from thawgraph.tools.diffing.diff import diff
+from thawgraph.tools.weights import model_or_weights
 
 
 def main(arguments: argparse.Namespace) -> int:

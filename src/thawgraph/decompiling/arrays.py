@@ -35,12 +35,8 @@ def note_array(array: Node, users: Mapping[Value, Sequence[Node | None]], awaite
         op.inputs, op.attrs[METHOD] = [op.inputs[-1], *op.inputs[1:-1]], _METHODS[op.op]
     for op in calls:
         limit = _limit(op.inputs[1]) if op.attrs[METHOD] in ("scatter", "gather") else None
-        if (
-            limit
-            and op.attrs[METHOD] == "gather"
-            and limit.attrs.get(METHOD) == "size"
-            and limit.inputs == op.inputs[:1]
-        ):
+        is_own_size = limit and limit.attrs.get(METHOD) == "size" and limit.inputs == op.inputs[:1]
+        if is_own_size and op.attrs[METHOD] == "gather":
             op.inputs, op.attrs[METHOD] = op.inputs[:1], "stack"
         elif limit and op.attrs[METHOD] == "scatter" and _is_length_of(limit, op.inputs[2]):
             op.inputs, op.attrs[METHOD] = op.inputs[::2], "unstack"

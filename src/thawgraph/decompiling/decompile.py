@@ -86,8 +86,8 @@ def script_path(out: str | os.PathLike[str]) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(out)))
     if path.suffix != ".py":
         raise InvalidArgumentError(f"cannot decompile to {os.fspath(out)!r}. Name a file that ends in .py")
-    for file in filter(Path.is_dir, (path, path.with_suffix(".npz"))):
-        raise InvalidArgumentError(f"{file} is a folder. Choose another name")
+    if folders := [file for file in (path, path.with_suffix(".npz")) if file.is_dir()]:
+        raise InvalidArgumentError(f"{folders[0]} is a folder. Choose another name")
     return path
 
 

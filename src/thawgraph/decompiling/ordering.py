@@ -75,10 +75,8 @@ class Order:
         if node.op in OPS_WITH_BODIES:
             inner = [self.effects(member) for body in node.bodies() for member in body.nodes]
             returned = (self._key(value) for body in node.bodies() for value in body.outputs if value.is_ref)
-            reads, writes = (
-                refs.union(returned, *(e.reads for e in inner)),
-                frozenset().union(*(e.writes for e in inner)),
-            )
+            reads = refs.union(returned, *(effects.reads for effects in inner))
+            writes = frozenset().union(*(effects.writes for effects in inner))
             return _Effects(reads, writes, any(effects.must_run for effects in inner))
         if _is_ordered_by_flow(node):
             return _Effects(refs, must_run=op.state == "writes" and self._used.isdisjoint(node.outputs))

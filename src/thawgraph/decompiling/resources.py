@@ -37,8 +37,8 @@ class Resources:
         if lacking := [node.name for node in unset if not program.order.is_written(node.output())]:
             raise without_values(lacking)
         inner = (member for node in program.graph.nodes for body in node.bodies() for member in body.walk())
-        for node in (node for node in inner if node.op.startswith("MutableDenseHashTable")):
-            raise UnsupportedError(f"cannot decompile the dense table {node.name!r}, which a branch or a loop makes")
+        if dense := [node.name for node in inner if node.op.startswith("MutableDenseHashTable")]:
+            raise UnsupportedError(f"cannot decompile the dense table {dense[0]!r}, which a branch or a loop makes")
 
     def placeholder(self, value: Value, name: Code | None) -> Code:
         source = self._program.cut.graph.by_name[value.node.name]

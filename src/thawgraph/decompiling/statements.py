@@ -170,21 +170,12 @@ class Writer:
         return (known if node.op in OPS_WITH_BODIES else known[:1]) or [self.symbols.operations[node]]
 
     def _nests(self, value: Value, neighbours: set[Node], may_be_returned: bool) -> bool:
+        """Whether a value can do without a name, as an expression within its one user."""
         node, program = value.node, self.program
-        if (
-            node.attrs.get(arrays.METHOD) == "new"
-            or value.uses != 1
-            or node in program.pinned
-            or node.op in OPS_WITH_BODIES
-            or node in program.awaited
-        ):
+        needs_a_name = node.attrs.get(arrays.METHOD) == "new" or "HashTable" in node.op or node.op in OPS_WITH_BODIES
+        if needs_a_name or value.uses != 1 or node in program.pinned or node in program.awaited or node.controls:
             return False
-        if (
-            "HashTable" in node.op
-            or node.controls
-            or program.order.has_place(node)
-            or not self.symbols.is_anonymous(value)
-        ):
+        if program.order.has_place(node) or not self.symbols.is_anonymous(value):
             return False
         user = program.users[value][0]
         if user is None:

@@ -53,9 +53,9 @@ def check_checkpoint(prefix: Path, territory: Territory) -> None:
         territory.check(file)
 
 
-def find_own_checkpoint(path: Path, unpacker: Unpacker) -> Path:
+def find_own_checkpoint(path: Path, unpacker: Unpacker, allowed: Iterable[Path] = ()) -> Path:
     """`find_checkpoint`, for a path that may lead nowhere outside its folder."""
-    with confined_to(territory_of([path])) as territory:
+    with confined_to(territory_of([path], allowed)) as territory:
         check_checkpoint(prefix := find_checkpoint(path, unpacker), territory)
     return prefix
 

@@ -38,7 +38,7 @@ def mend(text: str) -> tuple[str, int, bool]:
         mended, repairs = _without_junk_lines(text, _lines_that_hide_junk(text))
         return (text, 0, True) if repairs and syntax_fault(mended) else (mended, repairs, True)
     named, names = _with_valid_names(text)
-    stripped, lines = _without_junk_lines(named, range(len(named)))
+    stripped, lines = _without_junk_lines(named, range(len(split_lines(named))))
     for mended, repairs in ((stripped, names + lines), (named, names), (textwrap.dedent(stripped), names + lines + 1)):
         if syntax_fault(mended) is None:
             return mended, repairs, False

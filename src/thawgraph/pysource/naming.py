@@ -119,13 +119,10 @@ class _Namer:
         for use in symbol.uses:
             yield self._from_use(use)
         is_returned = any(isinstance(self._parents[use], cst.Return) for use in symbol.uses)
-        yield (
-            "unused"
-            if not symbol.uses
-            else "result"
-            if is_returned and not self._scopes.is_parameter(symbol)
-            else "value"
-        )
+        if not symbol.uses:
+            yield "unused"
+        else:
+            yield "result" if is_returned and not self._scopes.is_parameter(symbol) else "value"
 
     def _from_role(self, binding: cst.Name, symbol: Symbol) -> Iterator[str | None]:
         parent: Any = self._parents[binding]

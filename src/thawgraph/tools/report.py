@@ -47,7 +47,7 @@ def _report(path: str, options: Mapping[str, Any], limits: Limits, with_plan: bo
     try:
         stored = read_model(path, tags=options.get("tags"), checkpoint=options.get("checkpoint"), allow=allowed)
     except (ModelFileError, AccessDeniedError) as error:
-        salvaged = _graph_alone(path, options.get("tags")) or _checkpoint_alone(path)
+        salvaged = _graph_alone(path, options.get("tags")) or _checkpoint_alone(path, allowed)
         if salvaged is None:
             raise
         if isinstance(salvaged, dict):
@@ -82,11 +82,11 @@ def _graph_alone(path: str, tags: str | None) -> StoredModel | None:
         return None
 
 
-def _checkpoint_alone(path: str) -> dict[str, Any] | None:
+def _checkpoint_alone(path: str, allowed: list[Path]) -> dict[str, Any] | None:
     unpacker = Unpacker()
     try:
-        prefix = find_own_checkpoint(Path(path), unpacker)
-    except (ModelFileError, AccessDeniedError):
+        prefix = find_own_checkpoint(Path(path), unpacker, allowed)
+    except ModelFileError:
         return None
     entries = open_checkpoint(prefix).entries
     return {

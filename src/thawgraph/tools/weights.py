@@ -7,17 +7,16 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from thawgraph import limits
 from thawgraph.dtypes import Array
 from thawgraph.errors import (
-    AccessDeniedError,
     InvalidArgumentError,
     ModelFileError,
     NotFoundError,
-    ThawgraphError,
     UnknownNameError,
 )
 from thawgraph.formats import ModelSource
@@ -32,6 +31,7 @@ from thawgraph.ir.graph import Graph, Node, TensorData
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.loading import load
 from thawgraph.model.model import Model
+from thawgraph.runtime.planning import planner
 from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.editing import callees, needed_nodes, with_called_nodes
 from thawgraph.tools.resources import resource_of
@@ -54,8 +54,9 @@ def weights(
     path = None if out is None else Path(os.path.expanduser(out))
     if path is not None and path.suffix.lower() not in (".npz", ".safetensors"):
         raise InvalidArgumentError(f"{path} must end in .npz or .safetensors")
-    with sizes_within(model._session.state.limits if isinstance(model, Model) else limits.DEFAULT):
-        found = _find(model, moving_averages)
+    source = model_or_weights(model)
+    with sizes_within(source._session.state.limits if isinstance(source, Model) else limits.DEFAULT):
+        found = _of_model(source, moving_averages) if isinstance(source, Model) else source
         for name, array in found.items() if path is not None else ():  # a repeated value is written out in full
             limits.current().check_size(array.nbytes, repr(name))
     if moving_averages:
@@ -70,21 +71,26 @@ def weights(
     return found
 
 
-def _find(model: Model | ModelSource, with_stored_averages: bool) -> dict[str, Array]:
-    if not isinstance(model, Model):
-        try:
-            model = load(model)
-        except ModelFileError as error:
-            if not isinstance(model, str | os.PathLike):
-                raise
-            unpacker = Unpacker()
+def model_or_weights(source: Model | ModelSource | dict[str, Array], **options: Any) -> Model | dict[str, Array]:
+    """Load a model with the options of `load`. For a checkpoint that has no graph, return its tensors."""
+    if isinstance(source, Model | dict):
+        return source
+    try:
+        return load(source, **options)
+    except ModelFileError as error:
+        if not isinstance(source, str | os.PathLike) or any(map(options.get, ("checkpoint", "signature", "tags"))):
+            raise
+        path, allowed = Path(os.path.expanduser(source)).absolute(), map(Path, options.get("allow", ()))
+        with planner(limits.checked(options.get("limits"))):
+            unpacker = Unpacker()  # which holds an archive's files until they are read
             try:
-                prefix = find_own_checkpoint(Path(os.path.expanduser(model)).absolute(), unpacker)
-            except AccessDeniedError:
-                raise
-            except ThawgraphError:
+                prefix = find_own_checkpoint(path, unpacker, allowed)
+            except ModelFileError:
                 raise error from None
             return _of_checkpoint(prefix)
+
+
+def _of_model(model: Model, with_stored_averages: bool) -> dict[str, Array]:
     found = _variables(model)
     if with_stored_averages and model._stored.checkpoint:  # a graph for inference often lacks them
         found = _of_checkpoint(model._stored.checkpoint, _AVERAGE) | found

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from thawgraph.dtypes import Array
-from thawgraph.errors import InvalidArgumentError, ModelFileError, ThawgraphError, UnknownNameError
+from thawgraph.errors import InvalidArgumentError, ThawgraphError, UnknownNameError
 from thawgraph.formats import ModelSource
-from thawgraph.limits import DEFAULT, checked
-from thawgraph.model.loading import load
+from thawgraph.limits import DEFAULT
 from thawgraph.model.model import Model
 from thawgraph.tools.arguments import as_list, check_tolerance
 from thawgraph.tools.bounds import sizes_within
@@ -23,7 +20,7 @@ from thawgraph.tools.diffing.stored_weights import compare_stored
 from thawgraph.tools.exporting.check import TOLERANCE
 from thawgraph.tools.watching.calls import complete_feeds, model_call
 from thawgraph.tools.watching.trials import Recording, Trial, is_random
-from thawgraph.tools.weights import weights
+from thawgraph.tools.weights import model_or_weights, weights
 
 _PARTS = ("structure", "weights", "outputs")
 _NOT_ASKED = Comparison(skipped="not asked for")
@@ -80,18 +77,6 @@ def diff(
                 raise
             found["outputs"] = Comparison(skipped=f"A does not run on made-up input: {error}")
     return Difference(**found)
-
-
-def model_or_weights(source: Model | ModelSource | dict[str, Array], **options: Any) -> Model | dict[str, Array]:
-    if isinstance(source, Model | dict):
-        return source
-    try:
-        return load(source, **options)
-    except ModelFileError:
-        if not isinstance(source, str | os.PathLike) or options.get("checkpoint"):
-            raise
-        with sizes_within(checked(options.get("limits"))):
-            return weights(source)  # which raises the same error, unless this is a checkpoint
 
 
 def _specs(model: Model, side: str) -> dict[str, str]:

@@ -166,5 +166,6 @@ def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_text, value))}]"
     if isinstance(value, TensorData):
+        check_written_out("attribute", value)
         return f"{value} {value.array.tolist()}"
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -116,3 +116,9 @@ class Cut:
             found = [names.declared(value, self.graph) for value in outputs.values()]
         infos = {k: TensorInfo(v.name, f.dtype, f.shape) for (k, v), f in zip(outputs.items(), found, strict=True)}
         self.signature = dataclasses.replace(self.signature, outputs=infos)
+
+
+def default_of(input_: Value) -> TensorData | None:
+    """Return the value that an input of a cut has where it is not fed."""
+    node = input_.node
+    return node.inputs[0].node.attrs["value"] if node.op == "PlaceholderWithDefault" else None

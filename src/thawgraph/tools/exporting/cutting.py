@@ -240,7 +240,6 @@ def _placeholder(graph: Graph, value: Value, facts: Facts, taken: set[str]) -> V
     default = node.inputs[0].node if node.op == "PlaceholderWithDefault" and node.inputs else None
     if default is None or default.op != "Const":
         return add(graph, name, "Placeholder", dtype=facts.dtype, shape=facts.shape).output()
-    constant = add(
-        graph, free_name(graph, default.name, taken), "Const", dtype=facts.dtype, value=default.attrs["value"]
-    )
+    data = default.attrs["value"]
+    constant = add(graph, free_name(graph, default.name, taken), "Const", dtype=facts.dtype, value=data)
     return add(graph, name, node.op, [constant.output()], dtype=facts.dtype, shape=facts.shape).output()

@@ -15,7 +15,7 @@ from thawgraph.extras import import_extra
 from thawgraph.ir.facts import Facts
 from thawgraph.model.samples import encoded_file, generated_inputs
 from thawgraph.runtime.feeds import convert_feed
-from thawgraph.tools.exporting.cut import Cut
+from thawgraph.tools.exporting.cut import Cut, default_of
 from thawgraph.tools.exporting.shapes import input_key
 
 _SOUND_RATE = 16_000
@@ -37,15 +37,13 @@ def complete_sample(cut: Cut, sample: Mapping[str, Any]) -> tuple[dict[str, Arra
     if feeds.keys() == infos.keys():
         return feeds, False
     for key, value in cut.inputs.items():
-        if (
-            key not in feeds
-            and value.node.op == "PlaceholderWithDefault"
-            and not value.node.inputs[0].node.attrs["value"].shape
-        ):
-            feeds[key] = value.node.inputs[0].node.attrs["value"].array  # a setting, which may allow few values
-        elif key not in feeds and (name := encoded_file(model, key)):
+        if key in feeds:
+            continue
+        if (default := default_of(value)) is not None and not default.shape:
+            feeds[key] = default.array  # a setting, which may allow few values
+        elif name := encoded_file(model, key):
             shape = [size if isinstance(size, int) else 1 for size in infos[key].shape.dims or ()]
-            feeds[key] = np.full(shape, np.array(_file_like(name), object))
+            feeds[key] = np.broadcast_to(np.array(_file_like(name), object), shape)
     return feeds | generated_inputs(model, feeds), True
 
 

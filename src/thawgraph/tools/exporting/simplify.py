@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from thawgraph import dtypes
 from thawgraph.building.annotation import annotate_imported
-from thawgraph.errors import ThawgraphError
+from thawgraph.dtypes import Array
+from thawgraph.errors import DeadlineExceededError, ThawgraphError
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
 from thawgraph.ir.graph import ARGUMENT, AttrPlaceholder, Graph, Node, TensorData, Value
+from thawgraph.ir.sizes import without_repeats
 from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth, check_depth
 from thawgraph.passes.references import assigned_constants, forwards_ref
@@ -145,12 +147,28 @@ def _value_of(node: Node, graph: Graph) -> TensorData | None:
         return TensorData.of(output.const, output.dtype)
     if not all(source.op == "Const" and not source.controls for source in sources) or not output.shape.is_static:
         return None
-    alone = Graph(producer=graph.producer)
-    copy_nodes([*sources, node], alone, {})
+    # A constant that repeats one value takes no room in a file, but what is computed from it would.
     try:
-        size = sum(source.attrs["value"].array.nbytes for source in sources)
-        if output.shape.size * output.dtype.numpy.itemsize > size + _MAX_GROWTH:
-            return None
-        return TensorData.of(Session(alone, Options(engine="reference")).run([output.name], {})[0], output.dtype)
-    except ThawgraphError:  # it fails when it runs, if it ever does
+        size = sum(without_repeats(source.attrs["value"].array).nbytes for source in sources)
+    except ThawgraphError:  # a damaged constant
         return None
+    if output.shape.size * output.dtype.numpy.itemsize > size + _MAX_GROWTH:
+        return None
+    array = evaluated(output, graph)
+    return None if array is None else TensorData.of(array, output.dtype)
+
+
+def evaluated(value: Value, graph: Graph) -> Array | None:
+    """Compute a tensor that depends on constants alone. One that fails gives None: that is for a run to report."""
+    sources = frames.reachable([value.node], lambda node: (each.node for each in node.inputs))
+    alone = Graph(producer=graph.producer)
+    copies = {node: alone.add(Node(node.name, node.op, (), node.attrs)) for node in sources}
+    for node, copy in copies.items():
+        copy.inputs = [copies[each.node].output(each.index) for each in node.inputs]
+    try:
+        array: Array = Session(alone, Options(engine="reference")).run([value.name], {})[0]
+    except DeadlineExceededError:
+        raise
+    except ThawgraphError:
+        return None
+    return array

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from thawgraph.ir.graph import LEAVES, OPS_WITH_BODIES, Graph, Node
+from thawgraph.ir.sizes import text_bytes
 from thawgraph.ops.state.variables import Variable
 from thawgraph.runtime import cost
 from thawgraph.tools.profiling.flops import flops
@@ -72,7 +73,7 @@ def _bytes(value: Any) -> int:
     array = value.value if isinstance(value, Variable) else value
     if not isinstance(array, np.ndarray):
         return 0
-    return sum(len(item) for item in array.flat if isinstance(item, bytes)) if array.dtype == object else array.nbytes
+    return text_bytes(array) if array.dtype == object and array.size and type(array.flat[0]) is bytes else array.nbytes
 
 
 def _gather(graph: Graph, counted: dict[Node, Work], census: Census, auxiliary: dict[str, Work]) -> None:

@@ -66,7 +66,8 @@ def _recorded_as(path: str | os.PathLike[str], recorded: set[str]) -> set[str]:
     if same := {file for file in recorded if "\0" not in file and _normal(file) == wanted}:
         return same
     likeness = {file: _common_ending(file, wanted) for file in recorded if not os.path.exists(file)}
-    best = [file for file, parts in likeness.items() if parts and parts == max(likeness.values())]
+    most = max(likeness.values(), default=0)
+    best = [file for file, parts in likeness.items() if parts == most > 0]
     return set(best) if len(best) == 1 else set()
 
 

@@ -8,15 +8,12 @@ from typing import Any, NamedTuple, cast
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
-from thawgraph.errors import ThawgraphError
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
 from thawgraph.ir.graph import ARGUMENT, Graph, Node, Value
 from thawgraph.ops.control_flow.functional import chosen_branch, to_bool
 from thawgraph.passes import frames
 from thawgraph.passes.references import assigned_constants, forwards_ref
-from thawgraph.runtime.options import Options
-from thawgraph.runtime.session import Session
 from thawgraph.tools.exporting.branches import resolve_branches
 from thawgraph.tools.exporting.cut import Cut
 from thawgraph.tools.exporting.editing import (
@@ -30,7 +27,7 @@ from thawgraph.tools.exporting.editing import (
     redirect,
     with_called_nodes,
 )
-from thawgraph.tools.exporting.simplify import called_function, inline_call
+from thawgraph.tools.exporting.simplify import called_function, evaluated, inline_call
 
 _FLOW = FLOW | {"LoopCond"}
 _CONDITION_AT = dict.fromkeys(frames.SWITCHES, 1)
@@ -161,11 +158,8 @@ class _Tidier:
             node.controls = [control for control in waited if control not in sources or node.op in frames.MERGES]
             if node in self._fed:
                 continue
-            if (
-                node.op in ("Identity", "IdentityN")
-                and not node.controls
-                and all(_is_plain(s, changing) for s in sources)
-            ):
+            is_copy = node.op in ("Identity", "IdentityN") and not node.controls
+            if is_copy and all(_is_plain(source, changing) for source in sources):
                 moved.update((node.output(index), moved.get(value, value)) for index, value in enumerate(node.inputs))
                 instead[node] = [each for s in sources if s.op != ARGUMENT for each in instead.get(s, [s])]
             elif node.op in ("NoOp", "Const") and (len(node.controls) < 2 or waiters[node] == 1):
@@ -175,18 +169,10 @@ class _Tidier:
         redirect(graph, moved)
 
 
-def _evaluated(condition: Value, graph: Graph) -> _Constant:
+def _constant(condition: Value, graph: Graph) -> _Constant:
     sources = frames.reachable([condition.node], lambda each: (value.node for value in each.inputs))
-    alone = Graph(producer=graph.producer)
-    for source in sources:
-        alone.add(Node(source.name, source.op, (), source.attrs))
-    for source in sources:
-        alone.by_name[source.name].inputs = [alone.by_name[v.node.name].output(v.index) for v in source.inputs]
-    try:
-        value = Session(alone, Options(engine="reference")).run([condition.name], {})[0]
-    except ThawgraphError:  # it fails when it runs, if it ever does
-        value = None
-    return _Constant(value, list(dict.fromkeys(control for source in sources for control in source.controls)))
+    anchors = dict.fromkeys(control for source in sources for control in source.controls)
+    return _Constant(evaluated(condition, graph), list(anchors))
 
 
 def _decide(node: Node, graph: Graph, found: dict[Value, _Constant]) -> None:
@@ -194,7 +180,7 @@ def _decide(node: Node, graph: Graph, found: dict[Value, _Constant]) -> None:
     position = _CONDITION_AT[node.op]
     condition = node.inputs[position]
     if condition not in found:
-        found[condition] = _evaluated(condition, graph)
+        found[condition] = _constant(condition, graph)
     value, anchors = found[condition]
     if value is None or value.shape or (node.op == "Assert" and not value):
         return

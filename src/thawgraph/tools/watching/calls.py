@@ -12,7 +12,7 @@ from thawgraph.formats import ModelSource
 from thawgraph.formats.debug_info import Stack, read_source_lines
 from thawgraph.ir import names
 from thawgraph.ir.graph import Node
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model
 from thawgraph.model.model import Model, _leaves
 from thawgraph.model.samples import generated_inputs
 from thawgraph.passes.frames import predecessors, reachable
@@ -36,7 +36,7 @@ Subject: TypeAlias = Model | ModelSource | V1Session
 
 
 def loaded(subject: Subject) -> Model | V1Session:
-    return subject if isinstance(subject, Model | V1Session) else load(subject)
+    return subject if isinstance(subject, V1Session) else as_model(subject)
 
 
 def call_of(subject: Subject, fetches: Any, feeds: Mapping[Any, Any] | None) -> Call:

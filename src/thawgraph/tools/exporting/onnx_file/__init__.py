@@ -17,7 +17,7 @@ from thawgraph.ir.graph import TensorData
 from thawgraph.runtime.engine import CompileError, open_file
 from thawgraph.shapes import Shape
 from thawgraph.tools.exporting.check import run_on_sample
-from thawgraph.tools.exporting.cut import Cut, Feeds
+from thawgraph.tools.exporting.cut import Cut, Feeds, default_of
 from thawgraph.tools.exporting.onnx_file.graph import lowered, planned
 from thawgraph.tools.exporting.onnx_file.writing import write_model
 from thawgraph.tools.exporting.shapes import reshaped
@@ -66,8 +66,8 @@ def _trial(cut: Cut, sample: Mapping[str, Any], rankless: Sequence[str]) -> tupl
 
 
 def _defaults(cut: Cut) -> dict[str, TensorData]:
-    nodes = {key: value.node for key, value in cut.inputs.items() if value.node.op == "PlaceholderWithDefault"}
-    return {**{key: node.inputs[0].node.attrs["value"] for key, node in nodes.items()}, **cut.signature.defaults}
+    own = {key: data for key, value in cut.inputs.items() if (data := default_of(value)) is not None}
+    return {**own, **cut.signature.defaults}
 
 
 def write(cut: Cut, path: Path) -> None:

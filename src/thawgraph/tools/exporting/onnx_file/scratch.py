@@ -45,9 +45,7 @@ class _Variables(StateAsValues):
         if "Nd" not in node.op:  # these take row numbers, and may take one update for all
             rows = self.Reshape(indices, [-1])
             updates = self.BroadcastTo(updates, self.Shape(self.GatherV2(before, indices, 0)))
-            indices, updates = (
-                self.ExpandDims(rows, 1),
-                self.Reshape(updates, self.Shape(self.GatherV2(before, rows, 0))),
-            )
+            indices = self.ExpandDims(rows, 1)
+            updates = self.Reshape(updates, self.Shape(self.GatherV2(before, rows, 0)))
         policy = node.attrs.get("bad_indices_policy", "")
         return getattr(self, _SCATTERS[node.op])(before, indices, updates, bad_indices_policy=policy)
