@@ -123,8 +123,8 @@ def _mark_checked(general: Graph, narrowed: Graph) -> None:
     """Spare the nodes whose shapes follow from those of the feeds their guards: `kernels_if_unsuited` checks them."""
     if len({sum(1 for node in graph.walk() for _ in node.bodies()) for graph in (general, narrowed)}) > 1:
         return  # the example's shapes have chosen a branch, and others may give less to go on
-    checked = {node.name for node in narrowed.walk() if node.op != "Const"}
-    checked -= {node.name for node in narrowed.walk() if _has_late_shapes(node)}
+    nodes = [node for node in narrowed.walk() if node.op != "Const" and not any(node.bodies())]
+    checked = {node.name for node in nodes} - {node.name for node in nodes if _has_late_shapes(node)}
     for node in general.walk():
         if node.name in checked:
             node.attrs[CHECKED] = True

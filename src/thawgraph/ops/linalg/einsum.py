@@ -162,8 +162,8 @@ def _(e: Emitter, inputs: Sequence[Symbol], *, equation: str) -> Symbol:
     batch, rows, inner, columns = _contraction(terms[0], terms[1], output)
     # MatMul would broadcast a letter, and sees only the product of the inner sizes.
     shared = [label for label in batch + inner if label >= 0 and e.guards_shapes]
-    sizes = {terms[0].index(label): e.dim(inputs[1], terms[1].index(label)) for label in shared}
-    x = _emit_rearrange(e, guards.with_sizes(e, inputs[0], sizes), terms[0], batch + rows + inner)
+    shared_sizes = {terms[0].index(label): e.dim(inputs[1], terms[1].index(label)) for label in shared}
+    x = _emit_rearrange(e, guards.with_sizes(e, inputs[0], shared_sizes), terms[0], batch + rows + inner)
     y = _emit_rearrange(e, inputs[1], terms[1], batch + inner + columns)
 
     # Without a batch, MatMul takes the rows in as many axes as they come.
