@@ -51,6 +51,15 @@ def test_recurring_shapes_earn_plans_within_a_bound():
     assert is_exact == [True] * request.MAX_EXACT_PLANS + [False]
 
 
+def test_a_general_plan_leaves_an_empty_feed_to_the_kernels():
+    """Older engines lose the batch of the right side here, though no result is empty."""
+    inputs = placeholder("a", -1, -1, -1), placeholder("b", -1, -1, -1)
+    model = load(*inputs, node("y", "BatchMatMulV2", "a", "b"), engine="onnxruntime")
+    for inner in (1, 2, 0):
+        product = model.predict(a=np.ones((1, 2, inner)), b=np.ones((3, inner, 4)))
+        assert product.tolist() == np.full((3, 2, 4), inner).tolist()
+
+
 def test_a_general_plan_is_as_strict_as_an_exact_one():
     window = {"ksize": "list { i: [1, 3, 3, 1] }", "strides": "list { i: [1, 2, 2, 1] }", "padding": 's: "VALID"'}
     nodes = placeholder("x", 1, -1, -1, 2) + node("pooled", "MaxPool", "x", **window)

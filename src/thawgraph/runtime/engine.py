@@ -31,7 +31,6 @@ from thawgraph.shapes import Shape
 _SECONDS_WORTH_WATCHING = 0.02  # of estimated work; a shorter run is over before anything would stop it
 _NO_LIMIT = 1 << 62
 _FATAL_ONLY = 4  # the engine's log level; its errors reach us as exceptions
-_FIRST_FUSED_FLOAT64_PRODUCT = (1, 26)  # older engines fuse a transpose into one, and then have no kernel for that
 _clusters: weakref.WeakSet[Cluster] = weakref.WeakSet()
 
 
@@ -44,10 +43,6 @@ def import_onnxruntime() -> Any:
     import onnxruntime
 
     return onnxruntime
-
-
-def _engine_version() -> tuple[int, ...]:
-    return tuple(map(int, import_onnxruntime().__version__.split(".")[:2]))
 
 
 def providers(device: str) -> list[Any]:
@@ -108,9 +103,6 @@ class Cluster:
         self._loop = next((node for node in nodes if node.op in ("While", "_Scan")), None)
         is_static = all(value.shape.is_static for node in nodes for value in node.outputs)
         self._is_watched = not is_static or cost.most_seconds(stage.nodes) > _SECONDS_WORTH_WATCHING
-        has_float64 = any(value.dtype == dtypes.float64 for node in nodes for value in node.outputs)
-        fuses_badly = has_float64 and _engine_version() < _FIRST_FUSED_FLOAT64_PRODUCT
-        self._disabled = ["MatmulTransposeFusion"] if fuses_badly else []
         budget = limits.current()
         # The planner has checked every size that it knows. The engine's arena refuses the others.
         self._arena_bytes = min(budget.memory_bytes, _NO_LIMIT if is_static else budget.tensor_bytes)
@@ -151,7 +143,7 @@ class Cluster:
         return None
 
     def _build(self) -> Any:
-        version = _engine_version()
+        version = tuple(map(int, import_onnxruntime().__version__.split(".")[:2]))
         stage, block = self._stage, channel_block if self._options.device == "cpu" else lambda: 1
         try:
             emitter = lower(stage.nodes, stage.inputs, stage.outputs, engine_version=version, channel_block=block)
@@ -189,9 +181,7 @@ class Cluster:
         chosen = providers(self._options.device)
         try:
             with _own_arena(settings, self._arena_bytes if self._is_watched else None):
-                return ort.InferenceSession(
-                    model, settings, chosen, enable_fallback=0, disabled_optimizers=self._disabled
-                )
+                return ort.InferenceSession(model, settings, chosen, enable_fallback=0)
         except Exception as error:
             raise CompileError(" ".join(str(error).split())) from error
 

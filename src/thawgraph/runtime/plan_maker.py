@@ -114,9 +114,9 @@ class PlanMaker:
 
 
 def _oddities(graph: Graph) -> Counter[str]:
-    """Count, by name, the nodes that are sure to fail or that make an empty tensor."""
+    """Count, by name, the nodes that are sure to fail or that take or make an empty tensor."""
     nodes = (node for node in graph.walk() if node.op != "Const")
-    return Counter(n.name for n in nodes if FAILS in n.attrs or any(value.shape.size == 0 for value in n.outputs))
+    return Counter(n.name for n in nodes if FAILS in n.attrs or any(v.shape.size == 0 for v in (*n.inputs, *n.outputs)))
 
 
 def _mark_checked(general: Graph, narrowed: Graph) -> None:

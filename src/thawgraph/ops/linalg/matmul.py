@@ -6,16 +6,16 @@ import math
 
 from thawgraph import dtypes
 from thawgraph.dtypes import Array, DType
-from thawgraph.emit import Decline, Emitter, Symbol
+from thawgraph.emit import Emitter, Symbol, guards
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Node, Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.calculus import as_type, conjugate, count_between, size_along, vector_of
 from thawgraph.ops.linalg.building import unbroadcast_batch
-from thawgraph.shapes import UNKNOWN, Shape, broadcast_shapes, differ, merge_dims
+from thawgraph.shapes import Shape, broadcast_shapes, merge_dims
 
-_FIRST_BROADCASTING_EMPTY_PRODUCT = (1, 32)  # the oldest ONNX Runtime in which it was seen to
+_FIRST_FUSED_FLOAT64_PRODUCT = (1, 26)  # of ONNX Runtime
 
 
 def adjoint_of(x: Array) -> Array:
@@ -31,14 +31,12 @@ def multiply(x: Array, y: Array) -> Array:
 
 
 def emit_product(e: Emitter, x: Symbol, y: Symbol) -> Symbol:
-    """`x @ y`. Where the inner size is zero, older engines ignore the batch of `y`, so the kernel must answer."""
-    inner = UNKNOWN if y.shape.rank is None else y.shape[-2]
-    if e.is_export or y.shape.rank == 2 or differ(inner, 0):
-        return e.MatMul(x, y)
-    if inner == 0:
-        raise Decline("the matrices are empty")
-    if e.engine_version < _FIRST_BROADCASTING_EMPTY_PRODUCT:
-        y = e.fail_if(e.Equal(e.Size(y), 0), y)
+    """`x @ y`, around two faults of older engines, which may also be the ones to run an exported file."""
+    if y.shape.rank != 2:  # where the inner size is zero, they ignore the batch of `y`
+        y = guards.not_empty_on_old_engines(e, y)
+    if x.dtype is dtypes.float64 and e.engine_version < _FIRST_FUSED_FLOAT64_PRODUCT:
+        # They would fuse a transpose into the product, and have no kernel for that. They cannot see past an Einsum.
+        x, y = (e.Einsum(m, equation="...ij->...ij") if m.const is None else m for m in (x, y))
     return e.MatMul(x, y)
 
 
@@ -65,7 +63,7 @@ def _(e: Emitter, a: Symbol, b: Symbol, *, transpose_a: bool, transpose_b: bool)
     is_ranked = a.shape.rank == b.shape.rank == 2
     a, b = (e.transpose(x, (1, 0) if flip else (0, 1)) for x, flip in ((a, transpose_a), (b, transpose_b)))
     if not a.dtype.is_floating or (is_ranked and a.perm is None and b.perm is None):
-        return e.MatMul(a, b)
+        return emit_product(e, a, b)
     # Gemm reads a transposed matrix in place, and refuses what turns out to be no matrix.
     return e.Gemm(e.stored(a)[0], e.stored(b)[0], transA=int(bool(a.perm)), transB=int(bool(b.perm)))
 
