@@ -16,9 +16,16 @@ Parameter = inspect.Parameter
 _RECEIVERS = ("self", "cls", "instance")  # a decorator of the cells' `build` gives `self` the last name
 
 
+def parameters(function):
+    """CsvDataset wraps another class's constructor, and so shows a parameter that it does not take."""
+    own = inspect.signature(function, follow_wrapped=False).parameters.values()
+    passes_on = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own)
+    return list(inspect.signature(function).parameters.values() if passes_on or not inspect.isclass(function) else own)
+
+
 def difference(ours, theirs):
     try:
-        mine, wanted = (list(inspect.signature(function).parameters.values()) for function in (ours, theirs))
+        mine, wanted = parameters(ours), parameters(theirs)
     except (TypeError, ValueError):
         return None  # native code tells no signature
     by_name = {parameter.name: parameter for parameter in mine}
