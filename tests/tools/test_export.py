@@ -7,6 +7,7 @@ import pytest
 
 import thawgraph
 import thawgraph.v1 as tf
+from tests.decompiling.scripts import running
 from tests.safety import hostile
 from thawgraph.errors import FailedPreconditionError, FeedError, InvalidArgumentError, UnsupportedError
 from thawgraph.formats import read_model
@@ -271,7 +272,10 @@ def test_an_asset_that_a_variable_names_goes_along(tmp_path):
     thawgraph.export(source := _reading(tmp_path / "source"), "out", fetches="y")
     with pytest.raises(UnsupportedError, match="a run reads words"):
         thawgraph.export(source, "out.pb", fetches="y")
+    thawgraph.decompile(source, "script.py", fetches="y")
     shutil.rmtree(source)
+    with running(tf, tmp_path / "script.py") as session:
+        assert session.run("y:0") == b"inside"
     assert thawgraph.load("out").predict() == b"inside"
 
 

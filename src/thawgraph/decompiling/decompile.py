@@ -28,6 +28,7 @@ from thawgraph.tools.bounds import sizes_within
 from thawgraph.tools.exporting.check import Check, check
 from thawgraph.tools.exporting.cut import Cut, Feeds
 from thawgraph.tools.exporting.cutting import cut_model
+from thawgraph.tools.exporting.freeze import with_plain_assets
 from thawgraph.v1._core import settings
 from thawgraph.v1._core.graph import Graph
 from thawgraph.v1._data.lookup import tables_initializer
@@ -100,7 +101,7 @@ def decompile_cut(
     trainable = None if listed is None else {name.partition(":")[0] for name in listed}
     with sizes_within(cut.state.limits), staging(path) as draft:
         with planner(cut.state.limits):
-            program = Program(cut)
+            program = Program(cut := with_plain_assets(cut))
         try:
             for reserves_all in (False, True):  # the second is plainer to TensorFlow, and less so to a reader
                 script = write_script(program, path, trainable, reserves_all)
@@ -146,7 +147,7 @@ class _Rebuilt:
                 self.inputs, self.outputs = namespace["build"]()
                 self._initializers = [global_variables_initializer().name, tables_initializer().name]
                 self._variables = {variable.op.name for variable in global_variables()}
-        except (TypeError, ValueError) as error:
+        except (AttributeError, TypeError, ValueError) as error:
             raise UnsupportedError(f"the decompiled source does not build: {error}") from error
         finally:
             vars(settings.current).update(vars(before))  # the script asks for TensorFlow 1's behaviour

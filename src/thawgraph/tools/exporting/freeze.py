@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import ChainMap
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ from thawgraph.tools.exporting.editing import (
     copy_graph,
     with_called_nodes,
 )
+from thawgraph.tools.resources import resource_of, snapshot
 
 _FORWARDING = frames.IDENTITIES | FLOW
 # For each op that calls functions: how many inputs precede the arguments, and the attributes that list the types.
@@ -55,6 +57,20 @@ def frozen(cut: Cut) -> Cut:
     if inner := [node.name for node in with_called_nodes(cut.graph.nodes, cut.graph) if node.op in VARIABLE_OPS]:
         raise UnsupportedError(f"cannot freeze {listing(inner)}, which a function makes. Export a SavedModel")
     return cut
+
+
+def with_plain_assets(cut: Cut) -> Cut:
+    """Return a cut in which each variable that holds the path of an asset has become that asset's tensor."""
+    if not cut.asset_variables():
+        return cut
+    plain = dataclasses.replace(cut.copy(), state=snapshot(cut.state))
+    files = plain.asset_variables()
+    paths = {node: TensorData.of(resource_of(node, cut.state).value, dtypes.string) for node in files}
+    if freeze_variables(plain.graph, paths):  # a run changes one, so it is a variable like any other
+        return cut
+    plain.assets = {**cut.assets, **{node.output().name: file for node, file in files.items()}}
+    plain.state.assets |= {node.output(): data for node, data in paths.items()}
+    return plain
 
 
 def refuse_assets(files: Collection[Path]) -> None:
