@@ -97,6 +97,12 @@ def static_tile(engine):
     run(graph(placeholder("x", FLOAT, 2), const("n", [MILLIONS], INT), tile, _SUM), engine, SMALL, x=[1, 2])
 
 
+@too_large("'big'", "1,048,576")
+def static_broadcast(engine):
+    sides = placeholder("x", FLOAT, 1000, 1) + placeholder("z", FLOAT, 1000)
+    run(graph(sides, node("big", "AddV2", "x", "z", T=FLOAT), _SUM), engine, SMALL, x=[[1]] * 1000, z=[1] * 1000)
+
+
 @too_large("'big'", "tensor_bytes")
 def fill_of_a_fed_size(engine):
     fill = node("same", "Fill", "n", "x", T=FLOAT, index_type=LONG) + node("big", "Exp", "same", T=FLOAT)
