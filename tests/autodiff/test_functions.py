@@ -65,7 +65,8 @@ def test_a_function_that_calls_itself_is_refused_whatever_its_caller_says(attrs)
 
 
 @pytest.mark.parametrize(
-    "inline", [lambda node, graph: replace_by_dataflow(SourceBuilder(graph), node, 1), inline_call]
+    "inline",
+    [lambda node, graph: replace_by_dataflow(SourceBuilder(graph), node, 1), lambda *call: inline_call(*call, {})],
 )
 def test_each_inlined_copy_of_a_loop_has_a_frame_name_of_its_own(inline):
     enter = hostile.node("enter", "Enter", "x", T=FLOAT, frame_name='s: "loop"')

@@ -51,6 +51,7 @@ def simplified(cut: Cut) -> Cut:
 def inline_calls(graph: Graph, growth: Growth) -> None:
     """Inline every call, and the calls within it. Depth first, so that recursion reaches its limit at once."""
     pending = [(node, 1) for node in reversed(graph.nodes)]
+    guarded: dict[Node, bool] = {}
     while pending:
         node, depth = pending.pop()
         if (name := called_function(node, graph)) is not None:
@@ -58,7 +59,7 @@ def inline_calls(graph: Graph, growth: Growth) -> None:
             growth.forecast(name, graph.functions)
             growth.copy(graph.functions[name])
             first_copy = len(graph.nodes)
-            inline_call(node, graph)
+            inline_call(node, graph, guarded)
             pending += [(copy, depth + 1) for copy in reversed(graph.nodes[first_copy:])]
 
 
@@ -68,8 +69,11 @@ def called_function(node: Node, graph: Graph) -> str | None:
     return next(iter(callees(node, graph)), None) if is_call else None
 
 
-def inline_call(call: Node, graph: Graph) -> None:
-    """The call becomes an IdentityN of the body's results, so that its tensors keep their names."""
+def inline_call(call: Node, graph: Graph, guarded: dict[Node, bool]) -> None:
+    """The call becomes an IdentityN of the body's results, so that its tensors keep their names.
+
+    `guarded` starts empty, and keeps between the calls of one graph which nodes may lie in a branch or a loop.
+    """
     body = graph.functions[callees(call, graph)[0]]
     types = call.attrs.get("Tout") or [names.declared(value, body).dtype for value in body.outputs]
     attrs = (attr for node in body.nodes for attr in node.attrs.values())
@@ -80,8 +84,7 @@ def inline_call(call: Node, graph: Graph) -> None:
     arguments = dict(zip(body.inputs, call.inputs, strict=True))
     copies = copy_nodes(nodes, graph, arguments, f"{call.name}/")
     # Within a branch or a loop, the whole body runs exactly when the call would have.
-    is_guarded = any(node.op in FLOW for node in frames.reachable([call], lambda n: frames.predecessors(n, ())))
-    guards = [_identity(graph, call, value) for value in call.inputs] if is_guarded else []
+    guards = [_identity(graph, call, value) for value in call.inputs] if _is_guarded(call, guarded) else []
     for node, copy in copies.items():
         if all(value.node.op == ARGUMENT for value in node.inputs):
             copy.controls += [*call.controls, *guards]
@@ -93,6 +96,13 @@ def inline_call(call: Node, graph: Graph) -> None:
         become(call, "Identity", results, T=types[0])
     else:
         become(call, *(("IdentityN", results) if results else ("NoOp", ())), **({"T": list(types)} if results else {}))
+
+
+def _is_guarded(call: Node, known: dict[Node, bool]) -> bool:
+    before = frames.reachable([call], lambda n: () if n in known or n.op in FLOW else frames.predecessors(n, ()))
+    is_guarded = any(known.get(node, node.op in FLOW) for node in before)
+    known.update(dict.fromkeys([call] if is_guarded else before, is_guarded))
+    return is_guarded
 
 
 def _identity(graph: Graph, call: Node, value: Value) -> Node:

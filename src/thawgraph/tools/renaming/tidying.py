@@ -121,7 +121,7 @@ class _Tidier:
         return [(node.name, node.op, len(node.controls)) for node in self._graph.nodes]
 
     def _inline(self) -> None:
-        graph, callers = self._graph, self._survey.callers
+        graph, callers, guarded = self._graph, self._survey.callers, dict[Node, bool]()
         for node in list(graph.nodes):
             if node in self._fed or (name := called_function(node, graph)) is None:
                 continue
@@ -129,7 +129,7 @@ class _Tidier:
             inner = [callee for member in body.nodes for callee in callees(member, graph)]
             # A small body that makes two calls would double the graph in each round.
             if callers[name] == 1 or (len(body.nodes) <= _SMALL_BODY and len(inner) < 2):
-                inline_call(node, graph)
+                inline_call(node, graph, guarded)
                 if called_function(node, graph) is None:  # else it could not be inlined
                     callers[name] -= 1
                     callers.update(inner if callers[name] else ())
