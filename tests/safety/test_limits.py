@@ -27,10 +27,12 @@ from tests.safety.hostile import (
     python,
     run_capped,
 )
-from thawgraph import Limits, limits
+from thawgraph import Limits, dtypes, limits
 from thawgraph.cli import main
 from thawgraph.errors import InvalidArgumentError, LimitError
 from thawgraph.formats.records import read_lines
+from thawgraph.ir.facts import Facts
+from thawgraph.shapes import UNKNOWN, Shape
 from thawgraph.streams import prefetched
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps on memory are Linux's")
@@ -73,6 +75,14 @@ def test_a_model_within_its_limits_runs_on_after_a_refusal():
         assert model.run("y", {"x": [1, 2], "n": [2]}).tolist() == [1, 2, 1, 2]
         with pytest.raises(LimitError):
             model.run("y", {"x": [1, 2], "n": [1 << 20]})
+
+
+def test_the_engine_gets_no_node_whose_known_sizes_are_past_the_limit():
+    nodes = placeholder("x", FLOAT, -1, 1_000_000), node("y", "Neg", "x", T=FLOAT)
+    model = thawgraph.load(graph(*nodes), engine="onnxruntime", limits=Limits(tensor_bytes=1 << 20))
+    request = model._session.request(("y",), ("x",))
+    (placement,) = request.explain([Facts(dtypes.float32, Shape((UNKNOWN, 1_000_000)))]).placements
+    assert placement.cluster is None and "past the limits" in placement.reason
 
 
 def test_a_costly_match_gives_the_same_answer_in_its_own_process(monkeypatch):
@@ -131,10 +141,8 @@ def test_a_server_keeps_to_its_limits(tmp_path):
 
 def test_weights_stay_out_of_the_engines_message():
     """That is how a model passes 2 GB, which no message can. `benchmarks/large_model.py` does it at full size."""
-    from thawgraph import dtypes
     from thawgraph.emit import Emitter
     from thawgraph.lowering.serialize import serialize
-    from thawgraph.shapes import Shape
 
     e, weights = Emitter(), np.ones((1000, 1000), np.float32)
     e.finish([e.MatMul(e.add_input(dtypes.float32, Shape((1, 1000))), e.constant(weights, dtypes.float32))])
