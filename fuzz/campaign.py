@@ -67,7 +67,7 @@ def run(check, first, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("fuzzer", choices=["files", "graphs", "programs", "rewrites", "tools"])
+    parser.add_argument("fuzzer", choices=["files", "graphs", "programs", "rewrites", "shapes", "tools"])
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--case", type=int, nargs="+")

@@ -4,6 +4,7 @@ Each must raise a `ThawgraphError` or answer, and the compiled engine must not a
 """
 
 import contextlib
+import dataclasses
 import functools
 import random
 import tempfile
@@ -47,12 +48,12 @@ def warm_up():
     channel_block()
 
 
-def case_of(number):
+def case_of(number, share_of_feeds=0.2):
     rng = random.Random(number)
     recording = rng.choice(_family(rng.choice(_families())))
     graph, feeds = parse("GraphDef", recording.graph), dict(recording.feeds)
     with np.errstate(all="ignore"):
-        if feeds and rng.random() < 0.2:
+        if feeds and rng.random() < share_of_feeds:
             name = rng.choice(sorted(feeds))
             feeds[name], change = changed_array(rng, feeds[name]), f"the feed {name}"
             for node in graph.node:
@@ -81,10 +82,12 @@ def describe(number):
     return f"{recording.name}: {change}"
 
 
-def outcome(graph, fetches, feeds, engine):
+def outcome(graph, fetches, feeds, engine, known="auto"):
     """Return the results, or the typed error."""
     try:
-        return thawgraph.load(graph, engine=engine, threads=1, limits=LIMITS).run(fetches, feeds)
+        model = thawgraph.load(graph, engine=engine, threads=1, limits=LIMITS)
+        model._session.options = dataclasses.replace(model._session.options, known=known)
+        return model.run(fetches, feeds)
     except ThawgraphError as error:
         return error
 
@@ -105,18 +108,22 @@ def _difference(graph, got, wanted):
 
 def check(number):
     recording, graph, feeds, _ = case_of(number)
-    data = graph.SerializeToString()
-    wanted = outcome(data, recording.fetches, feeds, "reference")
-    if is_exhaustion(wanted):
-        return
-    if number % 3 == 0:
+    if compare_engines(recording, data := graph.SerializeToString(), feeds) and number % 3 == 0:
         with tempfile.NamedTemporaryFile() as file, contextlib.suppress(ThawgraphError):
             file.write(data)
             file.flush()
             report(file.name, {"limits": LIMITS}, with_plan=True)
-    got = outcome(data, recording.fetches, feeds, "onnxruntime")
+
+
+def compare_engines(recording, graph, feeds, known="auto"):
+    """Return whether the graph ran within the limits."""
+    wanted = outcome(graph, recording.fetches, feeds, "reference")
+    if is_exhaustion(wanted):
+        return False
+    got = outcome(graph, recording.fetches, feeds, "onnxruntime", known)
     is_ordinary = not recording.shape_only and all(x.dtype.kind != "f" or np.isfinite(x).all() for x in feeds.values())
-    check_agreement(data, got, wanted, recording.name.split("/")[0], is_ordinary)
+    check_agreement(graph, got, wanted, recording.name.split("/")[0], is_ordinary)
+    return True
 
 
 def check_agreement(graph, got, wanted, family, compare_values):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import thawgraph.v1 as tf
-from fuzz import files, graphs, programs, rewrites
+from fuzz import files, graphs, programs, rewrites, shapes, tools
 from fuzz.targets import TARGETS
 from thawgraph.errors import DataLossError, ThawgraphError
 from thawgraph.formats.checkpoint import open_checkpoint
@@ -39,6 +39,14 @@ def test_no_pass_changes_a_random_graph():
 
 def test_no_rewrite_hides_the_damage_of_a_random_network():
     check_cases(rewrites, [*range(40), 235, 337])  # in the last two, a convolution follows a damaged Pad
+
+
+def test_compiled_code_refuses_late_shapes_that_the_kernels_refuse():
+    check_cases(shapes, range(200))
+
+
+def test_the_tools_give_typed_errors_on_mutated_graphs():
+    check_cases(tools, range(40))
 
 
 @pytest.mark.parametrize("name", TARGETS)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import thawgraph.v1 as tf
 from tests.decompiling.scripts import first_recordings
 from tests.model.graphs import BOOL, ENGINES, INT, LONG, const, load, node, placeholder
 from thawgraph import dtypes
@@ -101,6 +102,34 @@ def test_empty_tensors_that_older_engines_cannot_take(nodes, shape):
     np.testing.assert_array_equal(run(nodes, "onnxruntime", a=shape), wanted, strict=True)
     known = load(placeholder("a", *shape), const("zero", 0, np.int32), nodes, engine="onnxruntime")
     np.testing.assert_array_equal(known.run("y:0", {"a": np.ones(shape, np.float32)}), wanted, strict=True)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_reshape_of_a_reshape_keeps_the_check_of_its_target(engine):
+    first = const("flat", [8], np.int64) + node("z", "Reshape", "a", "flat")
+    target = const("four", 4, np.int64) + placeholder("n", dtype=LONG) + node("target", "Pack", "four", "n", N="i: 2")
+    model = load(placeholder("a", 2, 4), first, target, node("y", "Reshape", "z", "target"), engine=engine)
+    assert model.run("y", {"a": np.ones((2, 4)), "n": 2}).shape == (4, 2)
+    with pytest.raises(InvalidArgumentError, match="'y'"):
+        model.run("y", {"a": np.ones((2, 4)), "n": 3})
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_loop_that_reads_a_list_holds_its_rows_to_the_declared_shape(engine):
+    with tf.Graph().as_default(), tf.Session(engine=engine) as session:
+        sizes = tf.placeholder(tf.int32, [2])
+        rows = tf.raw_ops.TensorListFromTensor(tensor=tf.fill(sizes, 1.0), element_shape=[3])
+
+        def step(index, total):
+            row = tf.raw_ops.TensorListGetItem(
+                input_handle=rows, index=index, element_shape=-1, element_dtype=tf.float32
+            )
+            return index + 1, total + tf.reduce_sum(row)
+
+        total = tf.while_loop(lambda index, _: index < 2, step, [0, 0.0])[1]
+        assert session.run(total, {sizes: [2, 3]}) == 6
+        with pytest.raises(tf.errors.InvalidArgumentError, match="must be equal"):
+            session.run(total, {sizes: [2, 4]})
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def _join_transposes(s: Simplifier, node: Node) -> Value | None:
 
 def _join_reshapes(s: Simplifier, node: Node) -> Value | None:
     x, y = node.inputs[0], node.outputs[0]
-    if not y.shape.is_static or not x.shape.is_static:
+    if not y.shape.is_static or not x.shape.is_static or node.inputs[1].const is None:
         return None
     if x.node.op in ("Reshape", "Squeeze", "ExpandDims") and x.node.inputs[0].shape.is_static:
         return s.Reshape(x.node.inputs[0], s.constant(list(y.shape), node.inputs[1].dtype))

@@ -9,9 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from thawgraph.ir.graph import Graph, Node, Value
+from thawgraph.ops.state.tensor_lists import static_element_shape
 from thawgraph.passes.counting import counters, is_scalar
 from thawgraph.passes.speed.editing import LOOPS, Edit, add_stack, all_of
-from thawgraph.shapes import Shape
+from thawgraph.shapes import UNKNOWN, Shape
 
 GRADIENT_LOOKUP = "TensorArrayGradWithShape"
 
@@ -47,7 +48,10 @@ class _Loop:
         reads = self._inner_users(index, "TensorListGetItem")
         if not reads or self.body.outputs[index] is not self.body.inputs[index]:
             return
-        self.node.inputs[index] = given.node.inputs[0]
+        rows, declared = given.node.inputs[0], static_element_shape(given.node.inputs[1])
+        if declared.rank is not None:  # the list would have checked its rows
+            rows = self.outer.insert(self.node, "EnsureShape", [rows], shape=Shape((UNKNOWN, *declared)))
+        self.node.inputs[index] = rows
         for read in reads:
             self.inner.become_gather(read, read.inputs[0], read.inputs[1])
 
