@@ -71,7 +71,7 @@ def padded_examples():
 
 
 def padded_sequence_examples():
-    steps = {"feature_list": {"x": {"feature": [{"int64_list": {"value": [0] * 100}}] * 200}}}
+    steps = {"feature_list": {"x": message_class("FeatureList")(feature=[{"int64_list": {"value": [0] * 100}}] * 200)}}
     records = (message_class("SequenceExample")(feature_lists=steps).SerializeToString(), *[b""] * 200)
     keys = dict.fromkeys(["context_sparse_keys", "context_dense_keys", "feature_list_sparse_keys"], ())
     keys |= dict.fromkeys(["feature_list_dense_keys", "feature_list_dense_missing_assumed_empty"], (b"x",))
