@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from thawgraph.tools.arguments import as_list
-from thawgraph.model.loading import as_model
 from thawgraph.errors import InvalidArgumentError, ThawgraphError, UnsupportedError
 from thawgraph.formats import ModelSource
 from thawgraph.formats.writing import write_by_rename
-from thawgraph.model.loading import load
+from thawgraph.model.loading import as_model
 from thawgraph.model.model import Model
+from thawgraph.tools.arguments import as_list
 from thawgraph.tools.renaming.maps import read_map, writing_map
 
 if TYPE_CHECKING:

@@ -63,7 +63,8 @@ def test_the_unpacked_folder_lasts_as_long_as_the_model(kind, as_bytes, tmp_path
 def test_every_method_of_zip_is_read_and_checked(method):
     with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
         archive.write(FIXTURES / "frozen.pb", "frozen.pb")
-    assert read_model(data := file.getvalue()).format == "GraphDef"
+    data = file.getvalue()
+    assert read_model(data).format == "GraphDef"
     with pytest.raises(ModelFileError, match="is damaged"):
         read_model(data[:100] + bytes([data[100] ^ 4]) + data[101:])
 
