@@ -11,6 +11,7 @@ import numpy as np
 
 from thawgraph import dtypes
 from thawgraph.dtypes import DType
+from thawgraph.errors import InvalidArgumentError
 from thawgraph.ir import registry
 from thawgraph.ir.graph import TensorData, Value
 from thawgraph.ir.op import Op
@@ -32,7 +33,10 @@ class Builder(abc.ABC):
             found = np.asarray(value).dtype
             is_python = not isinstance(value, np.ndarray | np.generic)
             dtype = (is_python and _PYTHON_TYPES.get(found.kind)) or dtypes.from_numpy(found)
-        data = TensorData.of(np.asarray(value, dtype.numpy), dtype)
+        try:
+            data = TensorData.of(np.asarray(value, dtype.numpy), dtype)
+        except OverflowError:  # a size or a rate that the graph gave
+            raise InvalidArgumentError(f"{value!r:.80} does not fit {dtype}") from None
         return self.add("Const", (), {"value": data, "dtype": dtype})[0]
 
     def __getattr__(self, op_name: str) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ and with types and shapes not yet inferred. Passes work on private copies made o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,6 +124,18 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.name} = {self.op}({', '.join(value.name for value in self.inputs)})>"
+
+
+def callees(node: Node, functions: Container[str]) -> list[str]:
+    """Return the names of those functions that a node of a source graph calls, or hands to one that it calls."""
+    mentioned, pending = [node.op], list(node.attrs.values())
+    for value in pending:  # which grows
+        if isinstance(value, FunctionRef):
+            mentioned.append(value.name)
+            pending += value.attrs.values()
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], FunctionRef):
+            pending += value
+    return [name for name in mentioned if name in functions]
 
 
 LEAVES = frozenset({"Const", "_Resource"})  # in a private copy, the ops whose values are known and never computed

@@ -16,6 +16,8 @@ from thawgraph.ir.kernels import BAD_VALUE_ERRORS
 from thawgraph.ir.op import Op
 from thawgraph.shapes import UNKNOWN, NotKnown, Shape, as_shape
 
+_MAX_SIZE = 2**63 - 1
+
 
 def infer(op: Op, node: Node, attrs: Mapping[str, Any]) -> None:
     """Fill in `node.outputs`. Where the shape rule rejects the inputs, the types are set and its error escapes."""
@@ -39,8 +41,10 @@ def output_shapes(op: Op, inputs: Sequence[Facts], attrs: Mapping[str, Any]) -> 
     except NotKnown:
         return None
     for shape in shapes:
-        if shape.dims and any(dim < 0 for dim in shape.dims):
-            raise InvalidArgumentError(f"the output would have the negative size {shape}")
+        for dim in shape.dims or ():
+            if dim is not UNKNOWN and not 0 <= dim <= _MAX_SIZE:
+                size = f"the negative size {shape}" if dim < 0 else f"the size {shape}, which int64 cannot hold"
+                raise InvalidArgumentError(f"the output would have {size}")
     return shapes
 
 

@@ -12,11 +12,10 @@ from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.formats.stored_model import StoredModel
 from thawgraph.ir import names
-from thawgraph.ir.graph import Graph, Node, TensorData, Value
+from thawgraph.ir.graph import Graph, Node, TensorData, Value, callees
 from thawgraph.model.dry_run import dry_run
 from thawgraph.model.readers import readers
 from thawgraph.passes.frames import PLACEHOLDERS, reachable, skip_identities
-from thawgraph.passes.growth import callees
 from thawgraph.shapes import UNKNOWN, Shape
 
 _SHAPE_AND_DATA_PORTS = {"Reshape": (1, 0), "Conv2DBackpropInput": (0, 2), "Conv3DBackpropInputV2": (0, 2)}
@@ -90,7 +89,7 @@ class BatchRewrite:
 
     def _rewrite_callees(self, node: Node, is_batched: list[bool]) -> None:
         for name in callees(node, self._source.functions):
-            if name in self._source.functions and name not in self._bodies:
+            if name not in self._bodies:
                 body = self._bodies[name] = self._source.functions[name]  # first the old one, in case it recurses
                 flags = is_batched[len(is_batched) - len(body.inputs) :]  # an If's first input is its predicate
                 is_loop = "While" in node.op  # whose variables all may come to depend on the batch

@@ -56,12 +56,12 @@ class Growth:
             nodes: list[Node] = []
             with suppress(ThawgraphError, KeyError):  # reported if the function is ever called
                 nodes = functions[name].nodes
-            called = (callee for node in nodes for callee in callees(node, functions))
+            called = (callee for node in nodes for callee in _copies_inlined(node, functions))
             self._sizes[name] = len(nodes) + sum(self._size(callee, functions) for callee in called)
         return self._sizes[name]
 
 
-def callees(node: Node, functions: Mapping[str, Graph]) -> Iterator[str]:
+def _copies_inlined(node: Node, functions: Mapping[str, Graph]) -> Iterator[str]:
     """Yield the name of a function for each copy of it that inlining the node would make."""
     if node.op in functions:
         yield node.op

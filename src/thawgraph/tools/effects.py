@@ -9,12 +9,11 @@ from typing import Any
 
 from thawgraph import dtypes
 from thawgraph.errors import ThawgraphError
-from thawgraph.ir.graph import Graph, Node, TensorData
+from thawgraph.ir.graph import Graph, Node, TensorData, callees
 from thawgraph.model.model import Model
 from thawgraph.model.restore import table_initializers
 from thawgraph.passes.frames import predecessors, reachable
 from thawgraph.tools.contents import needed_nodes
-from thawgraph.tools.exporting.editing import callees
 
 # Ops that thawgraph lacks are here too: they cannot run, but they say what the model is after.
 _KINDS = {
@@ -103,7 +102,7 @@ def _with_callees(nodes: list[Node], graph: Graph) -> set[tuple[str, str]]:
     found, pending, seen = {("", node.name) for node in nodes}, list(nodes), set[str]()
     while pending:
         node = pending.pop()
-        called = set(callees(node, graph)) - seen
+        called = set(callees(node, graph.functions)) - seen
         seen |= called
         for name, body in _bodies(graph, called):
             inner = _needs([*(value.node for value in body.outputs), *body.targets])

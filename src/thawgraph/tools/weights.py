@@ -27,13 +27,13 @@ from thawgraph.formats.files import listing
 from thawgraph.formats.locate import find_own_checkpoint
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.formats.writing.arrays import SAFETENSORS_TYPES, write_npz, write_safetensors
-from thawgraph.ir.graph import Graph, Node, TensorData
+from thawgraph.ir.graph import Graph, Node, TensorData, callees
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.loading import load
 from thawgraph.model.model import Model
 from thawgraph.runtime.planning import planner
 from thawgraph.tools.bounds import sizes_within
-from thawgraph.tools.exporting.editing import callees, needed_nodes, with_called_nodes
+from thawgraph.tools.exporting.editing import needed_nodes, with_called_nodes
 from thawgraph.tools.resources import resource_of
 
 _AVERAGE = "/ExponentialMovingAverage"
@@ -142,7 +142,8 @@ def _constants(model: Model, only_needed: bool) -> dict[str, Array]:
             outputs = []
         nodes = needed_nodes(graph, (value.node for value in outputs))
     found = dict(_weights_among(nodes))
-    for name in dict.fromkeys(name for node in with_called_nodes(nodes, graph) for name in callees(node, graph)):
+    called = (name for node in with_called_nodes(nodes, graph) for name in callees(node, graph.functions))
+    for name in dict.fromkeys(called):
         body: Graph = graph.functions[name]
         found |= {f"{name}/{key}": array for key, array in _weights_among(body.nodes)}
     return found

@@ -12,7 +12,7 @@ from thawgraph.errors import InvalidGraphError, ThawgraphError
 from thawgraph.formats.functions import FunctionLibrary
 from thawgraph.formats.writing.attributes import encode_attr
 from thawgraph.ir import names, registry
-from thawgraph.ir.graph import FunctionRef, Graph, Node, Value
+from thawgraph.ir.graph import Graph, Node, Value, callees
 from thawgraph.proto import message_class
 
 PRODUCER = 134  # the GraphDef version for graphs that we build: that of TensorFlow 1.15
@@ -25,7 +25,8 @@ def encode_graph(graph: Graph, nodes: Iterable[Node] | None = None, *, into: Any
     chosen = graph.nodes if nodes is None else list(nodes)
     for node in chosen:
         encode_node(node, proto.node.add())
-    pending = list(graph.functions) if nodes is None else [name for node in chosen for name in _callees(node)]
+    called = (name for node in chosen for name in callees(node, graph.functions))
+    pending = list(graph.functions if nodes is None else called)
     written: set[str] = set()
     for name in pending:  # which grows
         if name not in written and name in graph.functions:
@@ -58,18 +59,6 @@ def encode_node(node: Node, into: Any = None, name_of: Callable[[Value], str] = 
         error._blame(node.name, node.op)
         raise
     return proto
-
-
-def _callees(node: Node) -> Iterator[str]:
-    """Yield every name that may be a function's."""
-    yield node.op
-    pending = list(node.attrs.values())
-    for value in pending:
-        if isinstance(value, FunctionRef):
-            yield value.name
-            pending += value.attrs.values()
-        elif isinstance(value, list | tuple) and value and isinstance(value[0], FunctionRef):
-            pending += value
 
 
 def _callees_of_message(node_def: Any) -> Iterator[str]:
@@ -108,7 +97,7 @@ def encode_function(body: Graph, name: str) -> Any:
     for node in body.nodes:
         encode_node(node, proto.node_def.add(), name_of)
         op = registry.find(node.op)
-        signature.is_stateful |= op is None or op.state is not None or any(map(body.functions.get, _callees(node)))
+        signature.is_stateful |= op is None or op.state is not None or bool(callees(node, body.functions))
     for value in body.outputs:
         result = _port_name(value.node.name, taken)
         dtype = names.declared(value, body).dtype if value.dtype is dtypes.unknown else value.dtype

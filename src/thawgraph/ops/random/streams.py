@@ -100,7 +100,7 @@ def random_words(seed: int, seed2: int) -> Iterator[int]:
         yield from stream.at(np.arange(first, first + _BLOCKS_AHEAD)).ravel().tolist()
 
 
-class _Position:
+class StreamPosition:
     """How far a node's seeded stream has been used."""
 
     def __init__(self) -> None:
@@ -112,7 +112,7 @@ def reserve(ctx: Context, seed: int, seed2: int, blocks: int) -> Stream:
     """Return the node's stream, and move it on by `blocks` for the next run."""
     if seed == 0 and seed2 == 0:
         return ctx.local(Entropy)
-    position = ctx.local(_Position)
+    position = ctx.local(StreamPosition)
     with position.lock:
         used = position.blocks
         position.blocks += blocks

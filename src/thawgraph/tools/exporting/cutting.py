@@ -20,7 +20,7 @@ from thawgraph.formats.signature_note import DEFAULT_KEY
 from thawgraph.formats.stored_model import SignatureInfo, TensorInfo
 from thawgraph.ir import names
 from thawgraph.ir.facts import Facts
-from thawgraph.ir.graph import Graph, Node, TensorData, Value
+from thawgraph.ir.graph import Graph, Node, TensorData, Value, callees
 from thawgraph.model.dry_run import tensors
 from thawgraph.model.guess import is_pipeline_end, key_of
 from thawgraph.model.model import Model
@@ -33,7 +33,6 @@ from thawgraph.shapes import ANY_SHAPE
 from thawgraph.tools.exporting.cut import Cut, Feeds
 from thawgraph.tools.exporting.editing import (
     add,
-    callees,
     copy_nodes,
     free_name,
     needed_nodes,
@@ -153,7 +152,7 @@ def _keyed(cut: Cut, keys: Sequence[str]) -> Cut:
 def lift_shared_resources(graph: Graph) -> None:
     """Give each table or variable that a function finds by name a node at the top, on which its callers wait."""
     lifted = {key: node for node in graph.nodes if (key := _sharing_key(node)) and not node.controls}
-    for caller in [node for node in graph.nodes if callees(node, graph)]:
+    for caller in [node for node in graph.nodes if callees(node, graph.functions)]:
         for node in with_called_nodes([caller], graph):
             if key := _sharing_key(node):
                 if key not in lifted:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thawgraph.dtypes import DType
-from thawgraph.ir.graph import FunctionRef, Graph, Node, TensorData, Value
+from thawgraph.ir.graph import Graph, Node, TensorData, Value, callees
 from thawgraph.limits import paced
 from thawgraph.passes.frames import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES, predecessors, reachable
 
@@ -80,18 +80,11 @@ def keep_only(graph: Graph, nodes: Iterable[Node]) -> None:
     graph.by_name = {node.name: node for node in graph.nodes}
 
 
-def callees(node: Node, graph: Graph) -> list[str]:
-    """Return the names of the functions that a node calls."""
-    attrs = [item for attr in node.attrs.values() for item in (attr if isinstance(attr, list) else [attr])]
-    mentioned = [node.op, *(attr.name for attr in attrs if isinstance(attr, FunctionRef))]
-    return [name for name in mentioned if name in graph.functions]
-
-
 def with_called_nodes(nodes: Iterable[Node], graph: Graph) -> list[Node]:
     """Return these nodes, and those of all the functions that they call."""
     found, seen = list(nodes), set[str]()
     for node in found:  # which grows
-        for name in callees(node, graph):
+        for name in callees(node, graph.functions):
             if name not in seen:
                 seen.add(name)
                 found += graph.functions[name].nodes

@@ -16,7 +16,7 @@ from thawgraph.errors import UnsupportedError
 from thawgraph.formats.files import listing
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import registry
-from thawgraph.ir.graph import ARGUMENT, FunctionRef, Graph, Node, TensorData, Value
+from thawgraph.ir.graph import ARGUMENT, FunctionRef, Graph, Node, TensorData, Value, callees
 from thawgraph.passes import frames
 from thawgraph.shapes import ANY_SHAPE
 from thawgraph.tools.exporting.branches import resolve_branches
@@ -27,7 +27,6 @@ from thawgraph.tools.exporting.editing import (
     HANDLE_HINTS,
     add_constant,
     become,
-    callees,
     copy_graph,
     with_called_nodes,
 )
@@ -146,7 +145,7 @@ class _Freezer:
         skipped, types_in, types_out = _ARGUMENTS.get(node.op, (0, "", ""))
         arguments = taken[skipped:]
         types = tuple(item and item.dtype for item in arguments)
-        bodies = {name: self._specialized(name, types) for name in callees(node, graph)}
+        bodies = {name: self._specialized(name, types) for name in callees(node, graph.functions)}
         owners: dict[Hashable, _Held] = {place: item for place, item in enumerate(arguments) if item}
 
         def renamed(attr: object) -> object:

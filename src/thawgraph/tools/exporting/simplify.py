@@ -8,7 +8,7 @@ from thawgraph.dtypes import Array
 from thawgraph.errors import DeadlineExceededError, ThawgraphError
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
-from thawgraph.ir.graph import ARGUMENT, AttrPlaceholder, Graph, Node, TensorData, Value
+from thawgraph.ir.graph import ARGUMENT, AttrPlaceholder, Graph, Node, TensorData, Value, callees
 from thawgraph.ir.sizes import without_repeats
 from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth, check_depth
@@ -22,7 +22,6 @@ from thawgraph.tools.exporting.editing import (
     FLOW,
     add,
     become,
-    callees,
     copy_nodes,
     needed_nodes,
     redirect,
@@ -66,7 +65,7 @@ def inline_calls(graph: Graph, growth: Growth) -> None:
 def called_function(node: Node, graph: Graph) -> str | None:
     """Return the name of the function, if the node is a plain call of one."""
     is_call = node.op in CALLS or (node.op in graph.functions and not registry.has(node.op))
-    return next(iter(callees(node, graph)), None) if is_call else None
+    return next(iter(callees(node, graph.functions)), None) if is_call else None
 
 
 def inline_call(call: Node, graph: Graph, guarded: dict[Node, bool]) -> None:
@@ -74,7 +73,7 @@ def inline_call(call: Node, graph: Graph, guarded: dict[Node, bool]) -> None:
 
     `guarded` starts empty, and keeps between the calls of one graph which nodes may lie in a branch or a loop.
     """
-    body = graph.functions[callees(call, graph)[0]]
+    body = graph.functions[callees(call, graph.functions)[0]]
     types = call.attrs.get("Tout") or [names.declared(value, body).dtype for value in body.outputs]
     attrs = (attr for node in body.nodes for attr in node.attrs.values())
     if dtypes.unknown in types or any(isinstance(attr, AttrPlaceholder) for attr in attrs):
@@ -147,8 +146,9 @@ def _fold_constants(cut: Cut) -> None:
 
 def _is_pure(node: Node, graph: Graph) -> bool:
     op = registry.find(node.op)
-    is_plain = op is not None and op.state is None and node.op not in frames.PLACEHOLDERS and not callees(node, graph)
-    return is_plain and bool(node.inputs) and len(node.outputs) == 1 and not node.outputs[0].dtype.is_handle
+    if op is None or op.state is not None or node.op in frames.PLACEHOLDERS or callees(node, graph.functions):
+        return False
+    return bool(node.inputs) and len(node.outputs) == 1 and not node.outputs[0].dtype.is_handle
 
 
 def _value_of(node: Node, graph: Graph) -> TensorData | None:

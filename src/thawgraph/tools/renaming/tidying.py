@@ -10,7 +10,7 @@ from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.formats.meta_graph import VARIABLE_OPS
 from thawgraph.ir import names, registry
-from thawgraph.ir.graph import ARGUMENT, Graph, Node, Value
+from thawgraph.ir.graph import ARGUMENT, Graph, Node, Value, callees
 from thawgraph.ops.control_flow.functional import chosen_branch, to_bool
 from thawgraph.passes import frames
 from thawgraph.passes.references import assigned_constants, forwards_ref
@@ -20,7 +20,6 @@ from thawgraph.tools.exporting.editing import (
     FLOW,
     add_constant,
     become,
-    callees,
     copy_graph,
     keep_only,
     needed_nodes,
@@ -50,7 +49,7 @@ def tidied(cut: Cut) -> Cut:
     graph.outputs = list(cut.outputs.values())
     _Tidier(graph, _Survey(graph), fed).run()
     survey = _Survey(graph)
-    waiting = [name for node in graph.nodes for name in callees(node, graph)]
+    waiting = [name for node in graph.nodes for name in callees(node, graph.functions)]
     seen = set()
     # A call by op type names the function's results, and writing a body anew would change those.
     called_as_ops = {node.op for node in with_called_nodes(graph.nodes, graph)}
@@ -59,7 +58,7 @@ def tidied(cut: Cut) -> Cut:
             seen.add(name)
             if name not in called_as_ops:
                 _tidy_function(name, functions, survey)
-            waiting += [callee for node in functions[name].nodes for callee in callees(node, graph)]
+            waiting += [callee for node in functions[name].nodes for callee in callees(node, graph.functions)]
     graph.outputs = []
     return cut
 
@@ -89,7 +88,7 @@ class _Survey:
     def __init__(self, top: Graph) -> None:
         everything = with_called_nodes(top.nodes, top)
         self.top = top
-        self.callers = Counter(name for node in everything for name in callees(node, top))
+        self.callers = Counter(name for node in everything for name in callees(node, top.functions))
         self.is_read_only = not any(map(_writes, everything))
 
 
@@ -126,7 +125,7 @@ class _Tidier:
             if node in self._fed or (name := called_function(node, graph)) is None:
                 continue
             body = graph.functions[name]
-            inner = [callee for member in body.nodes for callee in callees(member, graph)]
+            inner = [callee for member in body.nodes for callee in callees(member, graph.functions)]
             # A small body that makes two calls would double the graph in each round.
             if callers[name] == 1 or (len(body.nodes) <= _SMALL_BODY and len(inner) < 2):
                 inline_call(node, graph, guarded)
@@ -206,7 +205,7 @@ def _decide(node: Node, graph: Graph, found: dict[Value, _Constant]) -> None:
 def _is_pure(node: Node, graph: Graph) -> bool:
     op = registry.find(node.op)
     is_plain = op is not None and op.state is None and node.op not in frames.PLACEHOLDERS | _FLOW | {"Assert"}
-    return is_plain and not callees(node, graph)
+    return is_plain and not callees(node, graph.functions)
 
 
 def _is_plain(source: Node, changing: Container[Node]) -> bool:
@@ -226,5 +225,5 @@ def _may_write(node: Node, graph: Graph) -> bool:
     return any(
         not _is_pure(each, graph) and each.op not in _FLOW | {"ReadVariableOp"}
         for each in with_called_nodes([node], graph)
-        if not callees(each, graph)
+        if not callees(each, graph.functions)
     )

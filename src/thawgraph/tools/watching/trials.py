@@ -14,7 +14,7 @@ from thawgraph.ir import registry
 from thawgraph.ir.context import Epoch
 from thawgraph.ir.graph import Graph, Node
 from thawgraph.limits import Budget
-from thawgraph.ops.random.streams import _Position
+from thawgraph.ops.random.streams import StreamPosition
 from thawgraph.ops.state.variables import Variable
 from thawgraph.ops.tables.storage import MutableTable
 from thawgraph.passes.branches import TAP
@@ -80,7 +80,7 @@ class Trial:
                 held.value = saved
             elif isinstance(held, MutableTable) and saved is not None:
                 held.load(*saved)
-            elif isinstance(held, _Position):
+            elif isinstance(held, StreamPosition):
                 held.blocks = saved or 0
 
     def accelerated(self, graph: Graph) -> Graph:
@@ -100,7 +100,7 @@ def _scratch(state: State) -> State:
     twin = copy.copy(state)
     twin.epoch, twin.resources = Epoch(), {}
     for key, held in list(state.resources.items()):
-        twin.resources[key] = copy.copy(held) if isinstance(held, _Position) else own_copy(held, twin.epoch)
+        twin.resources[key] = copy.copy(held) if isinstance(held, StreamPosition) else own_copy(held, twin.epoch)
         if isinstance(held, Variable):  # so that the trial gets the plan that the model has
             twin.resources[key].is_volatile = held.is_volatile
     return twin
@@ -111,7 +111,7 @@ def _contents(held: Any) -> Any:
         return held.value
     if isinstance(held, MutableTable):
         return held.export()
-    return held.blocks if isinstance(held, _Position) else None
+    return held.blocks if isinstance(held, StreamPosition) else None
 
 
 def _home(node: Node) -> str:

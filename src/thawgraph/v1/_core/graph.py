@@ -18,7 +18,7 @@ from thawgraph.errors import InvalidArgumentError, InvalidGraphError, did_you_me
 from thawgraph.formats.nodes import AttrDecoder, is_index
 from thawgraph.formats.writing import PRODUCER, encode_attr, encode_graph
 from thawgraph.ir import graph as ir
-from thawgraph.passes.growth import callees
+from thawgraph.ir.graph import callees
 from thawgraph.proto import message_class
 from thawgraph.v1._core.collections import Collections
 from thawgraph.v1._core.devices import DeviceSpec

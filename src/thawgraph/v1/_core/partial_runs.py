@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from thawgraph.ir import registry
-from thawgraph.ir.graph import Node, Value
+from thawgraph.ir.graph import Node, Value, callees
 from thawgraph.passes import frames
-from thawgraph.passes.growth import callees
 from thawgraph.v1._core import nest
 from thawgraph.v1._core.errors import InvalidArgumentError, UnimplementedError
 from thawgraph.v1._core.fetches import read_feeds, read_fetches

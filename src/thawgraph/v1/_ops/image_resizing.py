@@ -61,6 +61,7 @@ def resize(
         if preserve_aspect_ratio:
             size = _fitted(images, size)
         if images.shape[-3:-1].is_fully_defined() and shape_from_tensor(size) == images.shape[-3:-1]:
+            size.graph.prevent_feeding(size)  # a fed size would be ignored
             return images
         if images.shape.rank == 4:
             return _METHODS[method](images, size, align_corners)
