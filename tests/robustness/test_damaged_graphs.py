@@ -20,6 +20,7 @@ ZERO, TRUE = (
 )
 TABLE = node("table", "HashTableV2", key_dtype=LONG, value_dtype=LONG)
 VARIABLE = node("v", "VarHandleOp", dtype=FLOAT, shape=shape())
+PADDED_PAST_INT64 = const("pads", [[2**63 - 1, 1], [0, 0]], np.int64) + node("y", "Pad", "x", "pads")
 
 
 def function(name, *body, takes="a", gives=None):
@@ -116,6 +117,7 @@ DAMAGE = {
         "'padded'.*expected rank 3",
     ),
     "an axis out of range": (const("i", 2, np.int32) + node("y", "Sum", "x", "i"), "axis 2 is out of range"),
+    "a size past int64": (PADDED_PAST_INT64, "'y'.*which int64 cannot hold"),
 }
 
 
@@ -142,6 +144,20 @@ def test_a_fed_index_out_of_range_is_refused(index, engine):
     model = load(X, node("i", "Placeholder", dtype=INT), node("y", "Gather", "x", "i"), engine=engine)
     with pytest.raises(ThawgraphError, match=rf"'y'.*{index} is not in \[0, 2\)"):
         model.run("y", FEEDS | {"i": [index]})
+
+
+@pytest.mark.filterwarnings("ignore:the outputs were NOT checked")
+@pytest.mark.parametrize("tool", [thawgraph.export, thawgraph.obfuscate, thawgraph.clean])
+def test_a_size_past_int64_is_not_written(tool, tmp_path):
+    tool(load(X, PADDED_PAST_INT64), tmp_path / "model.pb", ["x"], ["y:0"])
+    written = thawgraph.load(tmp_path / "model.pb")
+    with pytest.raises(ThawgraphError, match="which int64 cannot hold"):
+        written.predict(FEEDS["x"])
+
+
+def test_a_gradient_whose_constant_overflows_is_refused():
+    with pytest.raises(ThawgraphError, match=r"'y'.*does not fit int32"):
+        load(X, PADDED_PAST_INT64).gradients("y:0", ["x"], FEEDS)
 
 
 def test_a_function_may_be_listed_twice_if_it_is_the_same():

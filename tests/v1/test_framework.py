@@ -131,3 +131,11 @@ def test_a_partial_run_refuses_to_repeat_an_update():
         with pytest.raises(tf.errors.UnimplementedError, match="AssignAdd"):
             sess.partial_run(handle, result, {later: 1})
         assert sess.run(count) == 1
+
+
+def test_the_size_of_a_resize_that_was_skipped_cannot_be_fed():
+    with tf.Graph().as_default(), tf.Session() as session:
+        size = tf.constant([2, 2])
+        resized = tf.image.resize_images(tf.zeros([1, 2, 2, 1]), size)
+        with pytest.raises(ValueError, match="may not be fed"):
+            session.run(resized, {size: [3, 3]})
