@@ -1,5 +1,6 @@
 """Each kind of damage to a graph gets a typed error that says what is wrong: on every engine, and in every command."""
 
+import functools
 import shutil
 from pathlib import Path
 
@@ -153,6 +154,31 @@ def test_a_size_past_int64_is_not_written(tool, tmp_path):
     written = thawgraph.load(tmp_path / "model.pb")
     with pytest.raises(ThawgraphError, match="which int64 cannot hold"):
         written.predict(FEEDS["x"])
+
+
+DECIDED = {
+    "Case": ZERO + node("y", "Case", "zero", "x", branches=f"list {{ {named('f')} }}") + function("f"),
+    "If": TRUE + node("y", "If", "true", "x", then_branch=named("f"), else_branch=named("f")) + function("f"),
+    "Select": TRUE + node("y", "Select", "true", "x", "x"),
+    "Merge": TRUE + node("s", "Switch", "x", "true") + node("n", "Neg", "s") + node("y", "Merge", "n", "s:1"),
+}
+REWRITERS = [functools.partial(thawgraph.export, simplify=True), thawgraph.clean]
+
+
+@pytest.mark.parametrize("tool", REWRITERS)
+@pytest.mark.parametrize("kind", DECIDED)
+def test_a_branch_is_decided_without_its_type_attributes(kind, tool, tmp_path):
+    tool(load(X, DECIDED[kind]), tmp_path / "model.pb", ["x"], ["y:0"])
+    assert np.array_equal(thawgraph.load(tmp_path / "model.pb").predict(FEEDS["x"]), FEEDS["x"])
+
+
+@pytest.mark.filterwarnings("ignore:the outputs were NOT checked")
+@pytest.mark.parametrize("tool", REWRITERS)
+@pytest.mark.parametrize("nodes", [ZERO + node("y", "Case", "zero", "x"), TRUE + node("y", "If", "true", "x")])
+def test_a_branch_without_functions_is_not_decided(nodes, tool, tmp_path):
+    with pytest.raises(ThawgraphError, match="'y'"):
+        tool(load(X, nodes), tmp_path / "model.pb", ["x"], ["y:0"])
+        thawgraph.load(tmp_path / "model.pb").predict(FEEDS["x"])
 
 
 def test_a_gradient_whose_constant_overflows_is_refused():

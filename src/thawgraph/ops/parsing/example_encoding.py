@@ -31,7 +31,9 @@ def parsed_features(node: Node) -> dict[str, DType] | None:
         keys = [key for value in key_inputs for key in _constant_strings(value)]
     else:
         return None
-    return dict(zip(map(key_text, keys), types, strict=True)) if len(keys) == len(types) else None
+    if len(keys) != len(types) or not all(dtype in _WANTED for dtype in types):
+        return None  # the node is damaged, and says so when it runs
+    return dict(zip(map(key_text, keys), types, strict=True))
 
 
 def _constant_strings(value: Value) -> list[bytes]:

@@ -10,7 +10,7 @@ from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.ir.graph import Graph, Node, TensorData, Value
 from thawgraph.passes import frames
-from thawgraph.tools.exporting.editing import add_constant, become, needed_nodes, redirect
+from thawgraph.tools.exporting.editing import add_constant, become, carried, needed_nodes, redirect
 
 
 def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
@@ -32,7 +32,7 @@ def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
                 index = add_constant(graph, f"{node.name}/index", node.inputs.index(alive[0]), dtypes.int32)
                 index.node.controls, moved[node.output(1)] = [node], index
                 node.controls = [control for control in node.controls if control not in dead]
-                become(node, node.op.replace("Merge", "Identity"), alive, T=node.attrs["T"])
+                become(node, node.op.replace("Merge", "Identity"), alive, **carried(node, "T"))
         elif any(_is_dead(value, dead) for value in node.inputs) or not dead.isdisjoint(node.controls):
             dead.add(node)
         elif node.op in frames.SWITCHES and node.inputs[1] in known:
@@ -42,8 +42,7 @@ def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
         elif node.op in ("If", "StatelessIf") and node.inputs[0] in known:
             branch = node.attrs["then_branch" if known[node.inputs[0]] else "else_branch"]
             _keep_waiting(node, node.inputs[0])
-            types = {key: node.attrs[key] for key in ("Tin", "Tout")}
-            become(node, "StatefulPartitionedCall", node.inputs[1:], f=branch, **types)
+            become(node, "StatefulPartitionedCall", node.inputs[1:], f=branch, **carried(node, "Tin", "Tout"))
         _note_constant(node, known)
     redirect(graph, moved)
     moved = {}
@@ -54,7 +53,7 @@ def resolve_branches(graph: Graph, outputs: Collection[Value]) -> None:
         if node.output(1 - side) not in used and set(outputs).isdisjoint(node.outputs):
             moved[node.output(side)] = node.output(0)
             _keep_waiting(node, node.inputs[1])
-            become(node, node.op.replace("Switch", "Identity"), node.inputs[:1], T=node.attrs["T"])
+            become(node, node.op.replace("Switch", "Identity"), node.inputs[:1], **carried(node, "T"))
     redirect(graph, moved)
     for node in graph.nodes:
         if node.op in frames.IDENTITIES:  # what was a Switch or a Merge has one output now

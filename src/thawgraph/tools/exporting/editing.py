@@ -47,6 +47,11 @@ def copy_nodes(nodes: Sequence[Node], graph: Graph, outer: Mapping[Value, Value]
     return copies
 
 
+def carried(node: Node, *keys: str) -> dict[str, Any]:
+    """Return these attributes of a node, for the one that it becomes. A file may leave out types that inputs settle."""
+    return {key: node.attrs[key] for key in keys if key in node.attrs}
+
+
 def free_name(graph: Graph, wanted: str, taken: Container[str] = ()) -> str:
     name, number = wanted, 0
     while name in graph.by_name or name in taken:

@@ -27,6 +27,7 @@ from thawgraph.tools.exporting.editing import (
     HANDLE_HINTS,
     add_constant,
     become,
+    carried,
     copy_graph,
     with_called_nodes,
 )
@@ -200,12 +201,12 @@ def _rewrite_reader(node: Node, graph: Graph, dtype: DType) -> bool:
     elif node.op == "VariableShape":
         become(node, "Shape", node.inputs, T=dtype, out_type=attrs.get("out_type", dtypes.int32))
     elif node.op == "ResourceGatherNd":
-        become(node, "GatherNd", node.inputs, Tparams=dtype, Tindices=attrs["Tindices"])
+        become(node, "GatherNd", node.inputs, Tparams=dtype, **carried(node, "Tindices"))
     elif node.op == "ResourceGather":
         batch_dims = attrs.get("batch_dims", 0)
         axis = add_constant(graph, f"{node.name}/axis", batch_dims, dtypes.int32)
         axis.node.controls = _anchor(node.inputs[0])
-        types = {"Tparams": dtype, "Tindices": attrs["Tindices"], "Taxis": dtypes.int32}
+        types = {"Tparams": dtype, "Taxis": dtypes.int32, **carried(node, "Tindices")}
         become(node, "GatherV2", [*node.inputs, axis], batch_dims=batch_dims, **types)
     elif node.op == "DisableCopyOnRead":
         node.controls += _anchor(node.inputs[0])

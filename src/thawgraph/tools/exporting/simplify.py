@@ -22,6 +22,7 @@ from thawgraph.tools.exporting.editing import (
     FLOW,
     add,
     become,
+    carried,
     copy_nodes,
     needed_nodes,
     redirect,
@@ -108,7 +109,7 @@ def _identity(graph: Graph, call: Node, value: Value) -> Node:
     """A control edge from a Switch cannot say which side it means."""
     if value.node.op not in frames.SWITCHES:
         return value.node
-    return add(graph, f"{call.name}/guard", "Identity", [value], T=value.node.attrs["T"])
+    return add(graph, f"{call.name}/guard", "Identity", [value], **carried(value.node, "T"))
 
 
 def _is_inert(node: Node) -> bool:

@@ -20,6 +20,7 @@ from thawgraph.tools.exporting.editing import (
     FLOW,
     add_constant,
     become,
+    carried,
     copy_graph,
     keep_only,
     needed_nodes,
@@ -185,11 +186,9 @@ def _decide(node: Node, graph: Graph, found: dict[Value, _Constant]) -> None:
         return
     if node.op.endswith("Case"):
         branch = node.attrs["branches"][chosen_branch(value, len(node.attrs["branches"]))]
-        become(
-            node, "StatefulPartitionedCall", node.inputs[1:], f=branch, Tin=node.attrs["Tin"], Tout=node.attrs["Tout"]
-        )
+        become(node, "StatefulPartitionedCall", node.inputs[1:], f=branch, **carried(node, "Tin", "Tout"))
     elif node.op == "Select":
-        become(node, "Identity", [node.inputs[1 if value else 2]], T=node.attrs["T"])
+        become(node, "Identity", [node.inputs[1 if value else 2]], **carried(node, "T"))
     elif node.op == "Assert":
         become(node, "NoOp")
     else:
