@@ -110,6 +110,17 @@ def from_numpy(dtype: np.dtype[Any]) -> DType:
     return found
 
 
+def as_array(value: Any, dtype: DType) -> Array:
+    """Arrays are cast, but a Python integer that does not fit raises `OverflowError`."""
+    if not dtype.is_integer or isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value, dtype.numpy)
+    if (given := np.asarray(value)).dtype.kind not in "iu":
+        return np.asarray(value, dtype.numpy)
+    if ((array := given.astype(dtype.numpy)) != given).any():  # NumPy 1 would wrap round
+        raise OverflowError(f"a number does not fit {dtype}")
+    return array
+
+
 def as_strings(value: Any) -> Array:
     """Return text, bytes, or nested lists or arrays of them as a new string tensor."""
     array = np.array(value, dtype=object)

@@ -34,7 +34,7 @@ class Builder(abc.ABC):
             is_python = not isinstance(value, np.ndarray | np.generic)
             dtype = (is_python and _PYTHON_TYPES.get(found.kind)) or dtypes.from_numpy(found)
         try:
-            data = TensorData.of(np.asarray(value, dtype.numpy), dtype)
+            data = TensorData.of(dtypes.as_array(value, dtype), dtype)
         except OverflowError:  # a size or a rate that the graph gave
             raise InvalidArgumentError(f"{value!r:.80} does not fit {dtype}") from None
         return self.add("Const", (), {"value": data, "dtype": dtype})[0]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from thawgraph import dtypes
 from thawgraph.dtypes import Array
 from thawgraph.errors import InvalidArgumentError
@@ -80,22 +78,12 @@ def _read_feed(key: Any, value: Any, graph: Graph) -> Iterator[tuple[Tensor, Arr
     yield tensor, _as_feed(tensor, value)
 
 
-def _numbers(value: Any, dtype: dtypes.DType) -> Array:
-    if not dtype.is_integer or isinstance(value, np.ndarray | np.generic):
-        return np.asarray(value, dtype.numpy)
-    if (given := np.asarray(value)).dtype.kind not in "iu":
-        return np.asarray(value, dtype.numpy)
-    if ((array := given.astype(dtype.numpy)) != given).any():  # NumPy 1 would wrap round
-        raise OverflowError(f"a number does not fit {dtype}")
-    return array
-
-
 def _as_feed(tensor: Tensor, value: Any) -> Array:
     if isinstance(value, Operand):
         raise TypeError(f"cannot feed the tensor {value!r}. Feed numbers, strings, lists or NumPy arrays")
     wanted = tensor._value
     try:
-        array = dtypes.as_strings(value) if wanted.dtype is dtypes.string else _numbers(value, wanted.dtype)
+        array = dtypes.as_strings(value) if wanted.dtype is dtypes.string else dtypes.as_array(value, wanted.dtype)
     except (ValueError, OverflowError) as error:
         raise (TypeError if isinstance(error, OverflowError | InvalidArgumentError) else ValueError)(
             f"cannot feed {tensor!r}: {error}"
