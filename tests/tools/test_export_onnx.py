@@ -92,6 +92,15 @@ def test_names_stay_distinct_and_defaults_stay_optional():
     np.testing.assert_allclose(run(t2=0 * X, c3=X[1])[0], [[5, 6]] * 3)
 
 
+def test_an_optional_input_of_open_rank_takes_the_rank_of_its_default():
+    x = tf.placeholder(tf.float32, [3, 2], name="x")
+    tf.add(x, tf.placeholder_with_default([1.0, 2.0], None, name="offset"), name="y")
+    run = exported(built(), ["x", "offset"], ["y"])
+    assert declared(onnx.load("out.onnx").graph.input) == [("x", [3, 2]), ("offset", ["offset_0"])]
+    np.testing.assert_allclose(run(x=X)[0], X + X[0])
+    np.testing.assert_allclose(run(x=X, offset=X[1])[0], X + X[1])
+
+
 def test_loops_and_branches_are_kept():
     n = tf.placeholder(tf.int32, [], name="n")
 

@@ -20,7 +20,7 @@ from thawgraph.tools.exporting.check import run_on_sample
 from thawgraph.tools.exporting.cut import Cut, Feeds, default_of
 from thawgraph.tools.exporting.onnx_file.graph import lowered, planned
 from thawgraph.tools.exporting.onnx_file.writing import write_model
-from thawgraph.tools.exporting.shapes import reshaped
+from thawgraph.tools.exporting.shapes import input_key, reshaped
 
 NAME = f"ONNX, opset {OPSET}"
 FREEZES = False  # the planner makes constants of the variables, and the nodes that change one are refused with the rest
@@ -28,13 +28,19 @@ CHECKS_ANOTHER_BATCH = True
 
 
 def prepared(cut: Cut, sample: Mapping[str, Any]) -> Cut:
-    """ONNX wants a rank for each input and output, and a name of its own. An open rank becomes that of the sample."""
+    """ONNX wants a rank for each input and output, and a name of its own.
+
+    An open rank becomes that of the sample, or else of the input's default.
+    """
     if not cut.outputs:
         raise UnsupportedError("an ONNX file must have an output. Fetch a tensor")
     if rankless := [key for key, info in cut.signature.inputs.items() if info.shape.rank is None]:
-        feeds, _ = _trial(cut, sample, rankless)
-        defaults = _defaults(cut)
-        cut = reshaped(cut, {key: [None] * feeds[key].ndim for key in rankless}, False, {})
+        defaults, given = _defaults(cut), {input_key(cut, name) for name in sample}
+        ranks = {key: len(data.shape) for key, data in defaults.items() if key not in given}
+        if unsettled := [key for key in rankless if key not in ranks]:
+            feeds, _ = _trial(cut, sample, unsettled)
+            ranks |= {key: feeds[key].ndim for key in unsettled}
+        cut = reshaped(cut, {key: [None] * ranks[key] for key in rankless}, False, {})
         cut.signature = dataclasses.replace(cut.signature, defaults=defaults)
     infos = cut.signature.outputs
     shapes = [info.shape for info in infos.values()]
