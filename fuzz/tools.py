@@ -1,6 +1,7 @@
 """Put a mutated graph through the tools. Each must raise a `ThawgraphError` or finish."""
 
 import contextlib
+import dataclasses
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from fuzz import graphs
 from thawgraph.errors import ThawgraphError
 
 _TOOLS_PER_CASE = 3
+# Each tool may run an endless loop more than once, and all of it must fit the time of one case.
+_LIMITS = dataclasses.replace(graphs.LIMITS, seconds=0.4)
 
 
 def _writer(tool, name, **options):
@@ -44,7 +47,7 @@ def check(number):
     recording, graph, feeds, _ = graphs.case_of(number)
     for name in _tools_of(number):
         with contextlib.suppress(ThawgraphError), tempfile.TemporaryDirectory() as folder:
-            model = thawgraph.load(graph.SerializeToString(), threads=1, limits=graphs.LIMITS)
+            model = thawgraph.load(graph.SerializeToString(), threads=1, limits=_LIMITS)
             _TOOLS[name](model, feeds, list(dict.fromkeys(recording.fetches)), Path(folder))
 
 

@@ -186,6 +186,11 @@ def test_a_gradient_whose_constant_overflows_is_refused():
         load(X, PADDED_PAST_INT64).gradients("y:0", ["x"], FEEDS)
 
 
+def test_a_gradient_rule_that_reads_a_damaged_constant_names_the_node():
+    with pytest.raises(ThawgraphError, match=r"'y'.*int32\[\]"):
+        load(X, ZERO, node("y", "Transpose", "x", "zero")).gradients("y:0", ["x"], FEEDS)
+
+
 def test_a_function_may_be_listed_twice_if_it_is_the_same():
     assert load(X, CALL, function("f"), function("f")).run("y", FEEDS).shape == (2, 3)
 

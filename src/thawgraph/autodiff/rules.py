@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+import contextlib
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from thawgraph import dtypes
 from thawgraph.autodiff.sums import dense, zeros
-from thawgraph.errors import NoGradientError
+from thawgraph.errors import NoGradientError, ThawgraphError
 from thawgraph.formats.functions import FunctionLibrary
 from thawgraph.ir import registry
 from thawgraph.ir.builder import Builder
 from thawgraph.ir.gradients import Gradient
 from thawgraph.ir.graph import FunctionRef, Graph, Node, Value
+from thawgraph.ir.kernels import BAD_ARGUMENT_ERRORS, blame
 from thawgraph.ir.op import Op, Rule
 from thawgraph.passes.speed.patterns import other_operand
 from thawgraph.shapes import NotKnown
@@ -127,7 +129,8 @@ class Rules:
         found: list[tuple[Value, Gradient]] = []
         for rule in rules:
             grouped = op.group_outputs(gradients if rule.raw else filled, attrs)
-            result = rule.rule([self.b, node, *(grouped if len(op.outputs) > 1 else [grouped])], attrs)
+            with _blaming(node):
+                result = rule.rule([self.b, node, *(grouped if len(op.outputs) > 1 else [grouped])], attrs)
             for port, part in zip(rule.ports, result if len(rule.ports) > 1 else [result], strict=True):
                 if part is not None:
                     found += zip(members[port], part if port in lists else [part], strict=True)
@@ -149,9 +152,21 @@ class Rules:
         attrs = op.bind(node.attrs, node.inputs)
         inputs = [self.b.RefIdentity(value) if value.is_ref else self.b.Identity(value) for value in node.inputs]
         try:
-            return inputs, op.flatten_outputs(spelling([_Repeating(self.b), *op.group(inputs, attrs)], attrs))
+            with _blaming(node):
+                return inputs, op.flatten_outputs(spelling([_Repeating(self.b), *op.group(inputs, attrs)], attrs))
         except NotKnown as reason:
             raise NoGradientError(f"its gradient needs more to be known while the graph is built: {reason}") from None
+
+
+@contextlib.contextmanager
+def _blaming(node: Node) -> Iterator[None]:
+    """A rule reads constants that no kernel has checked yet."""
+    try:
+        yield
+    except ThawgraphError:
+        raise
+    except BAD_ARGUMENT_ERRORS as error:
+        raise blame(error, node.name, node.op, node.inputs) from error
 
 
 def _spelling(op: Op) -> Rule | None:
