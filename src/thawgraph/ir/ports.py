@@ -53,7 +53,7 @@ def checked_attr(name: str, role: str, value: Any) -> Any:
             return tuple(value)
         wanted = "a list of types"
     elif role == "count_attr":
-        if isinstance(value, int) and 0 <= value <= _MAX_LENGTH:
+        if isinstance(value, int) and not isinstance(value, bool) and 0 <= value <= _MAX_LENGTH:
             return value
         wanted = f"a count from 0 to {_MAX_LENGTH}"
     elif isinstance(value, DType):

@@ -61,7 +61,7 @@ def _decoder(annotation: Any) -> Callable[[Any], Any]:
 
 
 def _expect(value: Any, kinds: Any, wanted: str) -> Any:
-    if not isinstance(value, kinds):
+    if not isinstance(value, kinds) or (isinstance(value, bool) and kinds is not bool):  # Python's bool is an int
         raise InvalidGraphError(f"must be {wanted}, but is {value!r}")
     return value
 
