@@ -49,7 +49,10 @@ def png_file(d):
         chunks.append(b"PLTE" + d.rng.bytes(3 * 2**depth))
     if kind <= 3 and d.chance(0.4):
         chunks.append(b"tRNS" + (d.rng.bytes(d.int(1, 2**depth)) if kind == 3 else x[0, 0].astype(">u2").tobytes()))
-    chunks += [b"IDAT" + zlib.compress(data), b"IEND"]
+    return png_of([*chunks, b"IDAT" + zlib.compress(data), b"IEND"])
+
+
+def png_of(chunks):
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
     )
@@ -113,6 +116,20 @@ def extract_jpeg_shape(d):
 @case("DecodePng", samples=30)
 def decode_png(d):
     return d.op(contents=contents(d, png_file), channels=d.choice([0, 1, 3, 4]), dtype=d.choice([tf.uint8, tf.uint16]))
+
+
+@case("DecodePng_odd_chunks", samples=24)
+def decode_png_with_odd_chunks(d):
+    """A palette and a transparency of any length."""
+    kind, samples = d.choice([(0, 1), (2, 3), (3, 1)])
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", 2, 1, 8, kind, 0, 0, 0)]
+    chunks += [b"PLTE" + d.rng.bytes(d.choice([6, 6, 6, 7, 771]))] if kind == 3 else []
+    chunks += [
+        b"tRNS" + bytes(d.choice([2, 3, 4, 6, 300])),
+        b"IDAT" + zlib.compress(bytes(1 + samples) + b"\1" * samples),
+    ]
+    file = d.feed(np.array(png_of([*chunks, b"IEND"]), object), tf.string)
+    return tf.raw_ops.DecodePng(contents=file, channels=d.choice([0, 4, 4]))
 
 
 @case("DecodeGif", samples=8, regressions=(14,))

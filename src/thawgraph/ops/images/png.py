@@ -63,6 +63,13 @@ def _to_grey(rgb: Array, chunks: dict[bytes, bytes]) -> Array:
     return np.where((rgb == rgb[..., :1]).all(axis=2, keepdims=True), rgb[..., :1], grey)
 
 
+def _transparency(chunks: dict[bytes, bytes], kind: int) -> bytes:
+    """Like libpng, ignore a chunk that does not fit the palette, or is not one 16-bit value for each sample."""
+    data = chunks.get(b"tRNS", b"")
+    fits = 3 * len(data) <= len(chunks.get(b"PLTE", b"")) if kind == _PALETTE else len(data) == 2 * _SAMPLES[kind]
+    return data if fits else b""
+
+
 def read_png(contents: bytes, channels: int) -> Array:
     """Return uint8 or uint16 pixels, as the file has them. No channels means the file's own."""
     chunks = _read_chunks(contents)
@@ -70,11 +77,11 @@ def read_png(contents: bytes, channels: int) -> Array:
     if kind not in _SAMPLES or depth not in ((1, 2, 4, 8, 16) if _SAMPLES[kind] == 1 else (8, 16)):
         raise InvalidArgumentError(f"the PNG file has the invalid colour type {kind} with {depth} bits")
     pixels = _read_samples(chunks[b"IDAT"], (width, height), _SAMPLES[kind], depth, interlace)
-    transparency, alpha = chunks.get(b"tRNS"), None
+    transparency, alpha = _transparency(chunks, kind), None
     channels = channels or (_SAMPLES[kind] if kind != _PALETTE else 4 if transparency else 3)
     if kind == _PALETTE:
-        if b"PLTE" not in chunks:
-            raise InvalidArgumentError("the PNG file lacks its palette")
+        if len(chunks.get(b"PLTE", b"")) not in range(3, 769, 3):
+            raise InvalidArgumentError("the PNG file lacks its palette, or that is not 1 to 256 whole colours")
         alpha = np.frombuffer(transparency.ljust(256, b"\xff"), np.uint8)[pixels] if transparency else None
         pixels = np.frombuffer(chunks[b"PLTE"].ljust(768, b"\0"), np.uint8).reshape(256, 3).take(pixels[..., 0], 0)
     elif _SAMPLES[kind] % 2 == 0:
