@@ -132,6 +132,23 @@ def test_a_loop_that_reads_a_list_holds_its_rows_to_the_declared_shape(engine):
             session.run(total, {sizes: [2, 4]})
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("asked", [{"num_elements": 7}, {"element_shape": [4]}, {"element_dtype": tf.int32}])
+def test_a_loop_that_fills_a_list_is_held_to_what_the_stack_asks_for(asked, engine):
+    with tf.Graph().as_default(), tf.Session(engine=engine) as session:
+        x = tf.placeholder(tf.float32, [3])
+        empty = tf.raw_ops.TensorListReserve(element_shape=-1, num_elements=2, element_dtype=tf.float32)
+
+        def step(index, rows):
+            return index + 1, tf.raw_ops.TensorListSetItem(input_handle=rows, index=index, item=tf.exp(x))
+
+        rows = tf.while_loop(lambda index, _: index < 2, step, [0, empty])[1]
+        right = {"input_handle": rows, "element_shape": [3], "element_dtype": tf.float32, "num_elements": 2}
+        assert session.run(tf.raw_ops.TensorListStack(**right), {x: [0, 0, 0]}).tolist() == [[1, 1, 1]] * 2
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            session.run(tf.raw_ops.TensorListStack(**right | asked), {x: [0, 0, 0]})
+
+
 @pytest.fixture
 def guarded(monkeypatch):
     """The names of the nodes that get a guard."""

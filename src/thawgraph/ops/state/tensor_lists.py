@@ -16,7 +16,7 @@ from thawgraph.ir.facts import Facts
 from thawgraph.ir.graph import Value
 from thawgraph.ir.registry import composite, op
 from thawgraph.ops.state import elements, tensor_list_gradients as gradients
-from thawgraph.shapes import ANY_SHAPE, SCALAR, UNKNOWN, Shape
+from thawgraph.shapes import ANY_SHAPE, SCALAR, UNKNOWN, NotKnown, Shape
 
 
 class TensorList:
@@ -118,7 +118,10 @@ def encoded_shape(shape: Shape) -> int | list[int]:
 
 
 def static_element_shape(encoded: Facts) -> Shape:
-    return Shape(UNKNOWN if size < 0 else size for size in encoded.ints()) if encoded.shape.rank == 1 else ANY_SHAPE
+    try:
+        return Shape(UNKNOWN if size < 0 else size for size in encoded.ints()) if encoded.shape.rank == 1 else ANY_SHAPE
+    except NotKnown:
+        return ANY_SHAPE
 
 
 def _count(size: Array) -> int:

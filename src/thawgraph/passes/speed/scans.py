@@ -94,6 +94,8 @@ class _Loop:
             return
         if not (keeps_last or place in self.counters) or writes[0].attrs["resize_if_index_out_of_bounds"]:
             return
+        if not all(_asks_for(stack, size, row) for stack in stacks):
+            return
         declared = given.node.inputs[0].const
         if declared is not None and declared.ndim == 1 and (declared >= 0).all():
             row = self._as_declared(writes[0], row, Shape(declared.tolist()))
@@ -118,6 +120,16 @@ class _Loop:
             row = self._as_declared(writes[0], row, handle.node.attrs["element_shape"])
             self.outer.become(gather, "_FitRows", [add_stack(self.node, row), size])
             self.inner.become(writes[0], "Identity", [writes[0].inputs[3]])
+
+
+def _asks_for(stack: Node, size: Value, row: Value) -> bool:
+    """Whether a TensorListStack takes such a list. If not, it stays, so that its kernel can object."""
+    count = stack.attrs["num_elements"]
+    return (
+        (count == -1 or is_scalar(size, count))
+        and stack.attrs["element_dtype"] is row.dtype
+        and static_element_shape(stack.inputs[1]).admits(row.shape)
+    )
 
 
 def _whole_fill(handle: Value, users: list[Node | None]) -> Node | None:
