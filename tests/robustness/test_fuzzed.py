@@ -46,7 +46,7 @@ def test_compiled_code_refuses_late_shapes_that_the_kernels_refuse():
 
 
 def test_the_tools_give_typed_errors_on_mutated_graphs():
-    check_cases(tools, [*range(40), 1917])  # in the last, a feature has a type that no Example holds
+    check_cases(tools, [*range(40), 1917, 307062])  # a type that no Example holds, and an If without branches
 
 
 @pytest.mark.parametrize("name", TARGETS)

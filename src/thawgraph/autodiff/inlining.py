@@ -7,12 +7,14 @@ as it can. This one edits a graph that is still being built, so it keeps every n
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from thawgraph.autodiff.rules import called_function
+from thawgraph.autodiff.rules import CALLS, called_function
 from thawgraph.building import branches
 from thawgraph.building.builder import SourceBuilder
 from thawgraph.building.loops import new_loop
 from thawgraph.errors import InvalidGraphError
+from thawgraph.ir import registry
 from thawgraph.ir.graph import ARGUMENT, FunctionRef, Graph, Node, Value
 from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth, check_depth
@@ -39,20 +41,31 @@ class _Inliner:
         self.b, self.node, self.is_outermost = b, node, is_outermost
 
     def results(self) -> list[Value]:
-        b, attrs, inputs = self.b, self.node.attrs, self.node.inputs
+        b, inputs = self.b, self.node.inputs
+        if self.node.op in CALLS:
+            return self._call(self._attr("f"), inputs)
         if (function := called_function(self.node, b.graph)) is not None:
             return self._call(function, inputs)
         if self.node.op.endswith("If"):
             return branches.cond(
                 b,
                 branches.as_predicate(b, inputs[0]),
-                lambda: self._call(attrs["then_branch"], inputs[1:], "then"),
-                lambda: self._call(attrs["else_branch"], inputs[1:], "else"),
+                lambda: self._call(self._attr("then_branch"), inputs[1:], "then"),
+                lambda: self._call(self._attr("else_branch"), inputs[1:], "else"),
             )
         if self.node.op.endswith("Case"):
-            bodies = attrs["branches"]
+            bodies = self._attr("branches")
             return list(branches.choose(b, inputs[0], len(bodies), lambda i: self._call(bodies[i], inputs[1:], "case")))
-        return self._while(attrs["cond"], attrs["body"])
+        return self._while(self._attr("cond"), self._attr("body"))
+
+    def _attr(self, name: str) -> Any:
+        """Return the function, or the functions, of an attribute. A node out of a function has not been checked yet."""
+        node, op = self.node, registry.find(self.node.op)
+        assert op is not None
+        try:
+            return op.schema[name].decode(node.attrs.get(name))
+        except InvalidGraphError as error:
+            raise InvalidGraphError(f"node {node.name!r} ({node.op}): attribute {name!r} {error}") from None
 
     def _while(self, cond: FunctionRef, body: FunctionRef) -> list[Value]:
         b, inputs, source = self.b, self.node.inputs, self._function(body)
