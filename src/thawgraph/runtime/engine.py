@@ -20,7 +20,7 @@ from thawgraph.formats.files import release_mapped_pages
 from thawgraph.ir.kernels import blame
 from thawgraph.lowering.lower import lower
 from thawgraph.lowering.serialize import serialize
-from thawgraph.runtime import cost
+from thawgraph.runtime import cost, subnormals
 from thawgraph.runtime.options import Options, usable_cores
 from thawgraph.runtime.partition import Stage
 from thawgraph.runtime.plan_cache import MODEL, WEIGHTS, Slot
@@ -106,6 +106,7 @@ class Cluster:
         budget = limits.current()
         # The planner has checked every size that it knows. The engine's arena refuses the others.
         self._arena_bytes = min(budget.memory_bytes, _NO_LIMIT if is_static else budget.tensor_bytes)
+        self._flushes = subnormals.are_worth_flushing(nodes)
         self._compile()
         _clusters.add(self)
 
@@ -132,6 +133,8 @@ class Cluster:
         self._output_names = [value.name for value in session.get_outputs()]
         self._session = session
         self._run = session._sess.run  # `session.run` adds only checks that the plan has already made
+        if self._flushes:
+            self._run = subnormals.flushed()(self._run)
 
     def _load_cached(self) -> Any:
         if self._slot is None or not self._slot.is_filled:
@@ -164,6 +167,8 @@ class Cluster:
         settings = import_onnxruntime().SessionOptions()
         settings.log_severity_level = _FATAL_ONLY
         settings.intra_op_num_threads = self._threads
+        if self._flushes:  # on the engine's own threads
+            settings.add_session_config_entry("session.set_denormal_as_zero", "1")
         if not self._runs_alone:  # idle threads that spin would take the cores from whatever runs next
             settings.add_session_config_entry("session.force_spinning_stop", "1")
         return settings
@@ -179,8 +184,10 @@ class Cluster:
             settings.add_external_initializers(list(weights), values)
         release_mapped_pages()
         chosen = providers(self._options.device)
+        # A process's first session also sets the switch of the thread that opens it, and would leave it so.
+        restoring = subnormals.flushed() if self._flushes else contextlib.nullcontext()
         try:
-            with _own_arena(settings, self._arena_bytes if self._is_watched else None):
+            with restoring, _own_arena(settings, self._arena_bytes if self._is_watched else None):
                 return ort.InferenceSession(model, settings, chosen, enable_fallback=0)
         except Exception as error:
             raise CompileError(" ".join(str(error).split())) from error
