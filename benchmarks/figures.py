@@ -24,21 +24,22 @@ ROOT = Path(__file__).resolve().parent.parent
 PEERS = {"tensorflow": "TensorFlow", "tf+onednn": "with oneDNN", "tf2onnx+ort": "tf2onnx + ONNX Runtime"}
 
 
-def python(*arguments, check=True):
+def python(*arguments, check=True, **variables):
     def cap_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (14 << 30, 14 << 30))
 
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=check, preexec_fn=cap_memory).stdout
+    options = {"check": check, "preexec_fn": cap_memory, "env": os.environ | variables}
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 def table(header, rows):
     print(*(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)), "", sep="\n", flush=True)
 
 
-def race(shared, folder, *options):
+def race(shared, folder, *options, **variables):
     """Return milliseconds by model and runner, for the models on which every runner gave the right answer."""
-    lines = python(shared / "tools/race.py", folder, *options, check=False).splitlines()
+    lines = python(shared / "tools/race.py", folder, *options, check=False, **variables).splitlines()
     print(*(line for line in lines if line.startswith(" ")), sep="\n")
     rows = {line.split()[0]: dict(re.findall(r"(\S+) ([\d.e+-]+) ms", line)) for line in lines if " ms" in line}
     most = max(map(len, rows.values()))
@@ -52,7 +53,8 @@ def lead(times, peers):
 def calls(args):
     from benchmarks.arithmetic import model_flops, peak_flops
 
-    results, peak = race(args.shared, args.work / "models"), peak_flops()
+    # Some processors have oneDNN on by default, and both settings are to be timed.
+    results, peak = race(args.shared, args.work / "models", TF_ENABLE_ONEDNN_OPTS="0"), peak_flops()
     over_tensorflow = {name: lead(times, ["tensorflow", "tf+onednn"]) for name, times in results.items()}
     over_best = {name: lead(times, PEERS) for name, times in results.items()}
     rows = []
