@@ -35,6 +35,7 @@ from thawgraph.shapes import UNKNOWN, Dim, Shape, differ, known, merge_dims
 
 IMPLIED_GROUPS = 0  # for `groups`: as many as the channels of the input and the filter imply at run time
 _BLOCK_ELEMENTS = 1 << 18  # patches are copied in blocks of about this size, which stay in the cache
+_MAX_WIDENED_PRODUCTS = 1 << 20
 _MIN_BLOCKED_CHANNELS = 9
 _MIN_BLOCK_ROWS = 256  # but a matrix product of fewer rows does not repay reading the filter
 
@@ -52,6 +53,8 @@ def convolution(
     pads: Ints = (),
 ) -> Array:
     """Convolve [batch, *sizes, in] with [*kernel, in / groups, out]; the attributes cover the spatial axes only."""
+    if x.dtype == np.float32 and math.prod(x.shape[:-1]) * weights.size <= _MAX_WIDENED_PRODUCTS:
+        x, weights = x.astype(np.float64), weights.astype(np.float64)  # cheap here, and sums that cancel keep digits
     patches = filter_window(weights.shape, strides, dilations, padding, pads).patches(x)
     rank, (group_in, out) = len(strides), weights.shape[-2:]
     groups, taps = x.shape[-1] // group_in, math.prod(weights.shape[:-2])
