@@ -30,7 +30,7 @@ def test_damaged_files_give_typed_errors():
 
 
 def test_mutated_graphs_give_typed_errors_on_both_engines():
-    check_cases(graphs, [*range(300), 1266, 1945, 41313])  # the last three meet odd types and unknown sizes
+    check_cases(graphs, [*range(300), 1266, 1945, 41313, 400764])  # the last four meet odd types and unknown sizes
 
 
 def test_no_pass_changes_a_random_graph():

@@ -22,10 +22,9 @@ _WANTED = {dtypes.float32: "numbers", dtypes.int64: "whole numbers that fit in i
 
 def parsed_features(node: Node) -> dict[str, DType] | None:
     """Return the features that a node of a source graph parses, or None unless it parses Examples by constant keys."""
-    attrs = node.attrs
-    types = [*attrs.get("sparse_types", ()), *attrs.get("Tdense", ()), *attrs.get("ragged_value_types", ())]
+    types = _listed(node, DType, "sparse_types", "Tdense", "ragged_value_types")
     if node.op == "ParseSingleExample":
-        keys = [*attrs.get("sparse_keys", ()), *attrs.get("dense_keys", ())]
+        keys = _listed(node, bytes | str, "sparse_keys", "dense_keys")
     elif node.op in ("ParseExample", "ParseExampleV2"):
         key_inputs = node.inputs[2 : 2 + (len(types) if node.op == "ParseExample" else 3)]
         keys = [key for value in key_inputs for key in _constant_strings(value)]
@@ -34,6 +33,12 @@ def parsed_features(node: Node) -> dict[str, DType] | None:
     if len(keys) != len(types) or not all(dtype in _WANTED for dtype in types):
         return None  # the node is damaged, and says so when it runs
     return dict(zip(map(key_text, keys), types, strict=True))
+
+
+def _listed(node: Node, kind: Any, *names: str) -> list[Any]:
+    """Join list attributes, without what a damaged node holds of another kind."""
+    lists = [value for name in names if isinstance(value := node.attrs.get(name), list | tuple)]
+    return [item for value in lists for item in value if isinstance(item, kind)]
 
 
 def _constant_strings(value: Value) -> list[bytes]:
