@@ -16,6 +16,7 @@ from thawgraph.building.loops import new_loop
 from thawgraph.errors import InvalidGraphError
 from thawgraph.ir import registry
 from thawgraph.ir.graph import ARGUMENT, FunctionRef, Graph, Node, Value
+from thawgraph.ir.kernels import blame
 from thawgraph.passes import frames
 from thawgraph.passes.growth import Growth, check_depth
 from thawgraph.passes.simplify import in_function
@@ -63,9 +64,9 @@ class _Inliner:
         node, op = self.node, registry.find(self.node.op)
         assert op is not None
         try:
-            return op.schema[name].decode(node.attrs.get(name))
+            return op.decode({name: node.attrs.get(name)})[name]
         except InvalidGraphError as error:
-            raise InvalidGraphError(f"node {node.name!r} ({node.op}): attribute {name!r} {error}") from None
+            raise blame(error, node.name, node.op) from None
 
     def _while(self, cond: FunctionRef, body: FunctionRef) -> list[Value]:
         b, inputs, source = self.b, self.node.inputs, self._function(body)
