@@ -28,7 +28,8 @@ def are_worth_flushing(nodes: Iterable[Node]) -> bool:
     """Whether the nodes have tiny weights, on a system where we know the switch."""
     if sys.platform != "linux" or platform.machine() != "x86_64":
         return False
-    constants = (value.const for node in nodes for value in node.inputs if value.dtype is dtypes.float32)
+    values = {value for node in nodes for value in node.inputs}  # an unrolled loop reads each weight many times
+    constants = (value.const for value in values if value.dtype is dtypes.float32)
     samples = (abs(array.flat[:_SAMPLE]) for array in constants if array is not None and array.size >= _MIN_WEIGHTS)
     return any(np.any((sample > 0) & (sample < _TINY)) for sample in samples)
 
